@@ -1,0 +1,1 @@
+"""Pinfold runs AI agents on Kubernetes without trusting them."""

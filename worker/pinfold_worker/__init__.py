@@ -1,0 +1,1 @@
+"""The untrusted half of Pinfold: what runs inside a sandbox."""
