@@ -1,0 +1,244 @@
+# Generated from the models in pinfold.api by `make crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: agentruns.pinfold.dev
+spec:
+  group: pinfold.dev
+  scope: Namespaced
+  names:
+    kind: AgentRun
+    plural: agentruns
+    singular: agentrun
+    categories:
+    - pinfold
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Agent
+      jsonPath: .spec.agent
+      type: string
+      priority: 0
+    - name: Succeeded
+      jsonPath: .status.conditions[?(@.type=="Succeeded")].status
+      type: string
+      priority: 0
+    - name: Reason
+      jsonPath: .status.conditions[?(@.type=="Succeeded")].reason
+      type: string
+      priority: 0
+    - name: Message
+      jsonPath: .status.conditions[?(@.type=="Succeeded")].message
+      type: string
+      priority: 1
+    - name: Generation
+      jsonPath: .status.leaseGeneration
+      type: integer
+      priority: 1
+    - name: Attempts
+      jsonPath: .status.attempts
+      type: integer
+      priority: 1
+    - name: Cost
+      jsonPath: .status.usage.cost
+      type: string
+      priority: 1
+    - name: Age
+      jsonPath: .metadata.creationTimestamp
+      type: date
+      priority: 0
+    schema:
+      openAPIV3Schema:
+        description: One turn of an agent, in a sandbox of its own. Immutable but
+          for spec.cancel.
+        properties:
+          metadata:
+            type: object
+          spec:
+            properties:
+              agent:
+                description: An Agent in this namespace.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              input:
+                description: What the user says.
+                maxLength: 200000
+                minLength: 1
+                pattern: \S
+                type: string
+              conversation:
+                maxLength: 253
+                minLength: 1
+                type: string
+                description: Runs with the same agent, subject and conversation share
+                  history and files. Leave out for a one-off.
+              subject:
+                maxLength: 1024
+                minLength: 1
+                type: string
+                description: 'The user whom the run acts for: yourself, unless you
+                  hold the actas verb. Leave out to act as the namespace.'
+              idempotencyKey:
+                maxLength: 253
+                minLength: 1
+                type: string
+                description: The same key and request give the stored outcome, even
+                  in a new object; another request is a conflict.
+              after:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: An AgentRun in this namespace that must finish first.
+              ttlSecondsAfterFinished:
+                maximum: 315360000
+                minimum: 0
+                type: integer
+                description: Delete the run this long after it finishes. Needs an
+                  idempotencyKey or generateName.
+              cancel:
+                type: boolean
+                description: Set to true to stop the run. The only field that may
+                  change.
+            required:
+            - agent
+            - input
+            type: object
+            x-kubernetes-validations:
+            - message: agent cannot be changed
+              rule: self.?agent == oldSelf.?agent
+            - message: input cannot be changed
+              rule: self.?input == oldSelf.?input
+            - message: conversation cannot be changed
+              rule: self.?conversation == oldSelf.?conversation
+            - message: subject cannot be changed
+              rule: self.?subject == oldSelf.?subject
+            - message: idempotencyKey cannot be changed
+              rule: self.?idempotencyKey == oldSelf.?idempotencyKey
+            - message: after cannot be changed
+              rule: self.?after == oldSelf.?after
+            - message: ttlSecondsAfterFinished cannot be changed
+              rule: self.?ttlSecondsAfterFinished == oldSelf.?ttlSecondsAfterFinished
+            - message: a cancel cannot be taken back
+              rule: '!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)'
+            description: What is asked.
+          status:
+            properties:
+              observedGeneration:
+                default: -1
+                description: The metadata.generation that this status describes.
+                type: integer
+              conditions:
+                description: The current state.
+                items:
+                  properties:
+                    type:
+                      description: Ready, Reconciling or Stalled, as kstatus reads
+                        them; a run also has Succeeded.
+                      type: string
+                    status:
+                      description: Whether the condition holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    message:
+                      default: ''
+                      description: The cause, and what to do about it, for people.
+                      type: string
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              output:
+                type: string
+                description: The answer, cut to 4096 bytes. `pinfold logs` has all
+                  of it.
+              outputTruncated:
+                type: boolean
+                description: Whether the answer was cut.
+              claimName:
+                type: string
+                description: The SandboxClaim of the latest attempt.
+              leaseGeneration:
+                type: integer
+                description: The lease generation of the latest attempt.
+              attempts:
+                type: integer
+                description: How many workers have begun this turn.
+              usage:
+                properties:
+                  inputTokens:
+                    default: 0
+                    description: Tokens sent to the model, cached ones included.
+                    type: integer
+                  outputTokens:
+                    default: 0
+                    description: Tokens that the model produced.
+                    type: integer
+                  modelCalls:
+                    default: 0
+                    description: Calls forwarded to the provider.
+                    type: integer
+                  cost:
+                    type: string
+                    description: At the provider's prices, when it states them.
+                type: object
+                description: What the run used, as counted at the model gateway.
+              durability:
+                enum:
+                - Committed
+                - Uncertain
+                type: string
+                description: 'Committed: the turn is in the conversation. Uncertain:
+                  it showed output or acted, and then its worker was lost.'
+              staleCalls:
+                type: integer
+                description: Calls refused because this run's lease had ended.
+              replayOf:
+                type: string
+                description: The earlier run whose stored outcome this one repeats.
+              startedAt:
+                format: date-time
+                type: string
+                description: When the turn first started in a sandbox.
+              finishedAt:
+                format: date-time
+                type: string
+                description: When the run ended.
+            type: object
+            default:
+              observedGeneration: -1
+            description: What came of it.
+          apiVersion:
+            type: string
+          kind:
+            type: string
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: ttlSecondsAfterFinished needs an idempotencyKey or generateName,
+            or GitOps would run it again
+          rule: '!has(self.spec.ttlSecondsAfterFinished) || has(self.spec.idempotencyKey)
+            || has(self.metadata.generateName)'
+        - message: a run cannot come after itself
+          rule: '!has(self.spec.after) || self.spec.after != self.metadata.name'

@@ -1,0 +1,179 @@
+# Generated from the models in pinfold.api by `make crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: agents.pinfold.dev
+spec:
+  group: pinfold.dev
+  scope: Namespaced
+  names:
+    kind: Agent
+    plural: agents
+    singular: agent
+    categories:
+    - pinfold
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Harness
+      jsonPath: .spec.harness.id
+      type: string
+      priority: 0
+    - name: Model
+      jsonPath: .spec.model.name
+      type: string
+      priority: 0
+    - name: Ready
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      type: string
+      priority: 0
+    - name: Reason
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      type: string
+      priority: 0
+    - name: Message
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      type: string
+      priority: 1
+    - name: Age
+      jsonPath: .metadata.creationTimestamp
+      type: date
+      priority: 0
+    schema:
+      openAPIV3Schema:
+        description: An agent that AgentRuns can name.
+        properties:
+          metadata:
+            type: object
+          spec:
+            properties:
+              harness:
+                properties:
+                  id:
+                    default: deepagents
+                    description: The agent SDK.
+                    maxLength: 63
+                    pattern: ^[a-z]([a-z0-9_]*[a-z0-9])?$
+                    type: string
+                  options:
+                    description: Settings particular to that SDK.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                default: {}
+                description: The agent SDK that runs in the sandbox. A conversation
+                  stays on the harness that it began with.
+              sandboxProfile:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: The SandboxProfile to run in. Defaults to the chart's
+                  profile for the harness.
+              model:
+                properties:
+                  provider:
+                    description: A ModelProvider.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  name:
+                    description: One of its models.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - provider
+                - name
+                type: object
+                description: The one model that this agent may call.
+              instructions:
+                default: ''
+                description: The system prompt.
+                maxLength: 200000
+                type: string
+              builtinTools:
+                description: Tools that act inside the pod. None by default.
+                items:
+                  enum:
+                  - shell
+                  - files
+                  type: string
+                maxItems: 2
+                type: array
+                x-kubernetes-list-type: set
+              limits:
+                properties:
+                  timeout:
+                    default: 15m
+                    description: How long a run may take, counted from when its turn
+                      first starts in a sandbox.
+                    maxLength: 24
+                    pattern: ^(?:([0-9]{1,6}(?:\.[0-9]+)?)(ms|s|m|h|d)){1,2}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be longer than zero
+                      rule: self.matches('[1-9]')
+                type: object
+                default: {}
+                description: Bounds on each run.
+            required:
+            - model
+            type: object
+            description: What the agent is.
+          status:
+            properties:
+              observedGeneration:
+                default: -1
+                description: The metadata.generation that this status describes.
+                type: integer
+              conditions:
+                description: The current state.
+                items:
+                  properties:
+                    type:
+                      description: Ready, Reconciling or Stalled, as kstatus reads
+                        them; a run also has Succeeded.
+                      type: string
+                    status:
+                      description: Whether the condition holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    message:
+                      default: ''
+                      description: The cause, and what to do about it, for people.
+                      type: string
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+            default:
+              observedGeneration: -1
+            description: Whether all that it names exists and may be used.
+          apiVersion:
+            type: string
+          kind:
+            type: string
+        required:
+        - spec
+        type: object

@@ -1,0 +1,13 @@
+"""Pinfold's Kubernetes kinds: the one source of the CRDs and the API reference."""
+
+from pinfold.api.agent import Agent
+from pinfold.api.claim import SandboxClaim
+from pinfold.api.meta import Kind
+from pinfold.api.profile import SandboxProfile
+from pinfold.api.provider import ModelProvider
+from pinfold.api.run import AgentRun
+from pinfold.api.ticket import AccessTicket
+
+KINDS: tuple[type[Kind], ...] = (SandboxProfile, ModelProvider, SandboxClaim, Agent, AgentRun, AccessTicket)
+
+__all__ = ["KINDS", "AccessTicket", "Agent", "AgentRun", "ModelProvider", "SandboxClaim", "SandboxProfile"]

@@ -1,0 +1,56 @@
+"""ModelProvider: where model calls go, and with which key."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from pinfold.api.fields import Money, Name, Text, keyed_by
+from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
+from pinfold.api.selector import LabelSelector
+
+
+class SecretKeyRef(Model):
+    name: Name
+    """A Secret in Pinfold's own namespace."""
+    key: Text
+    """The key within it."""
+
+
+class ProvidedModel(Model):
+    name: Text
+    """The name that the provider knows the model by."""
+    input_price_per_million: Money | None = None
+    """The price of a million input tokens."""
+    output_price_per_million: Money | None = None
+    """The price of a million output tokens."""
+    max_output_tokens: int = Field(default=8192, ge=1, le=10_000_000)
+    """The most tokens that one reply may have."""
+
+
+class ProviderSpec(Model):
+    namespace_selector: LabelSelector
+    """The namespaces that may use this provider; {} is all of them."""
+    format: Literal["OpenAI", "Anthropic"]
+    """The API that the provider speaks."""
+    base_url: str = Field(alias="baseURL", max_length=2048, pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?$")
+    """What that vendor's own client would be given: with /v1 for OpenAI, without for Anthropic."""
+    api_key_secret_ref: SecretKeyRef | None = None
+    """The API key, which the engine adds to each call. Leave out for a server that needs none."""
+    models: list[ProvidedModel] = Field(min_length=1, max_length=1000, json_schema_extra=keyed_by("name"))
+    """The models that Agents may name."""
+
+    def model(self, name: str) -> ProvidedModel | None:
+        return next((model for model in self.models if model.name == name), None)
+
+
+class ModelProvider(Kind):
+    """A model API that the platform team offers. Its key never enters a sandbox."""
+
+    plural = "modelproviders"
+    namespaced = False
+    columns = (Column("Format", ".spec.format"), Column("URL", ".spec.baseURL", wide=True), *condition_columns("Ready"))
+
+    spec: ProviderSpec
+    """Where the provider is and what it serves."""
+    status: Status = Status()
+    """Whether the provider can be used."""

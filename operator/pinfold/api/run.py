@@ -1,0 +1,108 @@
+"""AgentRun: one turn of a conversation."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from pinfold.api.fields import Name, Text, immutable, rules
+from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
+
+STATUS_OUTPUT_BYTES = 4096
+
+
+class RunSpec(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            *immutable(
+                "agent", "input", "conversation", "subject", "idempotencyKey", "after", "ttlSecondsAfterFinished"
+            ),
+            ("!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)", "a cancel cannot be taken back"),
+        )
+    )
+
+    agent: Name
+    """An Agent in this namespace."""
+    input: str = Field(min_length=1, max_length=200_000, pattern=r"\S")
+    """What the user says."""
+    conversation: Text | None = None
+    """Runs with the same agent, subject and conversation share history and files. Leave out for a one-off."""
+    subject: str | None = Field(default=None, min_length=1, max_length=1024)
+    """The user whom the run acts for: yourself, unless you hold the actas verb. Leave out to act as the namespace."""
+    idempotency_key: Text | None = None
+    """The same key and request give the stored outcome, even in a new object; another request is a conflict."""
+    after: Name | None = None
+    """An AgentRun in this namespace that must finish first."""
+    ttl_seconds_after_finished: int | None = Field(default=None, ge=0, le=315_360_000)
+    """Delete the run this long after it finishes. Needs an idempotencyKey or generateName."""
+    cancel: bool | None = None
+    """Set to true to stop the run. The only field that may change."""
+
+
+class Usage(Model):
+    input_tokens: int = 0
+    """Tokens sent to the model, cached ones included."""
+    output_tokens: int = 0
+    """Tokens that the model produced."""
+    model_calls: int = 0
+    """Calls forwarded to the provider."""
+    cost: str | None = None
+    """At the provider's prices, when it states them."""
+
+
+class RunStatus(Status):
+    output: str | None = None
+    """The answer, cut to 4096 bytes. `pinfold logs` has all of it."""
+    output_truncated: bool | None = None
+    """Whether the answer was cut."""
+    claim_name: str | None = None
+    """The SandboxClaim of the latest attempt."""
+    lease_generation: int | None = None
+    """The lease generation of the latest attempt."""
+    attempts: int | None = None
+    """How many workers have begun this turn."""
+    usage: Usage | None = None
+    """What the run used, as counted at the model gateway."""
+    durability: Literal["Committed", "Uncertain"] | None = None
+    """Committed: the turn is in the conversation. Uncertain: it showed output or acted, and then its worker was lost."""
+    stale_calls: int | None = None
+    """Calls refused because this run's lease had ended."""
+    replay_of: str | None = None
+    """The earlier run whose stored outcome this one repeats."""
+    started_at: datetime | None = None
+    """When the turn first started in a sandbox."""
+    finished_at: datetime | None = None
+    """When the run ended."""
+
+
+class AgentRun(Kind):
+    """One turn of an agent, in a sandbox of its own. Immutable but for spec.cancel."""
+
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            (
+                "!has(self.spec.ttlSecondsAfterFinished) || has(self.spec.idempotencyKey)"
+                " || has(self.metadata.generateName)",
+                "ttlSecondsAfterFinished needs an idempotencyKey or generateName, or GitOps would run it again",
+            ),
+            ("!has(self.spec.after) || self.spec.after != self.metadata.name", "a run cannot come after itself"),
+        )
+    )
+
+    plural = "agentruns"
+    columns = (
+        Column("Agent", ".spec.agent"),
+        *condition_columns("Succeeded"),
+        Column("Generation", ".status.leaseGeneration", "integer", wide=True),
+        Column("Attempts", ".status.attempts", "integer", wide=True),
+        Column("Cost", ".status.usage.cost", wide=True),
+    )
+
+    spec: RunSpec
+    """What is asked."""
+    status: RunStatus = RunStatus()
+    """What came of it."""
+
+    @property
+    def finished(self) -> bool:
+        return self.status.finished_at is not None

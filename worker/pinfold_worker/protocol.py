@@ -1,0 +1,171 @@
+"""What a worker and the engine say to each other. Bodies are MessagePack; the engine trusts none of them.
+
+The channel takes the worker's key as its bearer token. The announcement takes none. Everything else takes the lease
+token of the current assignment, and may be sent again after a lost reply.
+"""
+
+from hashlib import sha256
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from pinfold_worker.events import Id, Text, WorkerEvent
+
+PROTOCOL_VERSION = 1
+
+# The pod's environment.
+ENV_BROKER = "PINFOLD_BROKER"  # host:port, by address: a sandbox has no DNS
+ENV_TRIPWIRE = "PINFOLD_TRIPWIRE"  # host:port
+ENV_NODE_IP = "PINFOLD_NODE_IP"
+ENV_POD_NAME = "PINFOLD_POD_NAME"
+ENV_SECRET = "PINFOLD_SECRET"
+ENV_HARNESS = "PINFOLD_HARNESS"  # empty in a plain sandbox
+ENV_MAX_PROCESSES = "PINFOLD_MAX_PROCESSES"
+WORKSPACE = "/workspace"
+
+ANNOUNCE_PATH = "/worker/v1/announce"  # POST Announcement: 204 taken, 403 never will be, 5xx try again
+CHANNEL_PATH = "/worker/v1/channel"  # WebSocket: Heartbeat up, Command down
+EVENTS_PATH = "/worker/v1/events"  # POST EventBatch
+HEAD_PATH = "/worker/v1/head"  # POST Cursor or nil -> Page
+CHANGES_PATH = "/worker/v1/changes"  # POST Changes, ahead of a commit too large for one call
+COMMIT_PATH = "/worker/v1/commit"  # POST Commit
+FAIL_PATH = "/worker/v1/fail"  # POST Failure
+OPENAI_PATH = "/models/openai/v1"  # base URLs for the vendors' clients, with the lease token as the API key
+ANTHROPIC_PATH = "/models/anthropic"
+
+# Refusals are JSON, {"error": {"type": ..., "message": ...}}, as both vendors' clients expect.
+STALE_LEASE = "stale_lease"  # with status 409
+
+HEARTBEAT_SECONDS = 2.0
+ORPHANED_SECONDS = 300.0
+MAX_BODY_BYTES = 32 * 2**20
+MAX_BATCH_EVENTS = 1000
+MAX_PART_BYTES = 2**20
+MAX_CHANGES = 5000
+MAX_KEY_BYTES = 1024
+
+
+def key_digest(key: str) -> str:
+    return sha256(key.encode()).hexdigest()
+
+
+class Message(Struct, frozen=True):
+    pass
+
+
+class SealReport(Message, frozen=True):
+    api_server_reachable: bool
+    tripwire_reachable: bool
+    node_reachable: bool
+
+    @property
+    def sealed(self) -> bool:
+        return not (self.api_server_reachable or self.tripwire_reachable)
+
+
+class Announcement(Message, frozen=True):
+    """Sent until the seal holds and the operator has taken note. No user code has run yet, so it can be believed."""
+
+    pod_name: Annotated[str, Meta(pattern=r"^[a-z0-9][-a-z0-9.]{0,252}\Z")]
+    secret: Id
+    worker_key: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+    seal: SealReport
+    isolation: Literal["gVisor", "SharedKernel"]
+    version: int = PROTOCOL_VERSION
+
+
+class ModelChoice(Message, frozen=True):
+    format: Literal["OpenAI", "Anthropic"]
+    name: str
+    max_output_tokens: int
+
+
+class Turn(Message, frozen=True):
+    run: str
+    input: str
+    instructions: str
+    harness: str
+    options: dict[str, Any]
+    model: ModelChoice
+    builtin_tools: list[str]
+    keep: bool
+    """False in a throwaway conversation, where state and files need not be saved."""
+    head: int = 0
+    """How many turns are committed. A worker that holds another number restores first; 0 is empty."""
+    state_format: str | None = None
+    """What the adapter called the head's state when it saved it."""
+
+
+class Heartbeat(Message, tag="heartbeat", frozen=True):
+    """The worker sends one every HEARTBEAT_SECONDS, and the engine answers it."""
+
+
+class Assignment(Message, tag="assignment", frozen=True):
+    """What the worker should be doing now. The same run again only renews the token; no turn means stop."""
+
+    turn: Turn | None = None
+    token: str = ""
+
+
+class Call(Message, tag="call", frozen=True):
+    """A user's call on a plain sandbox, which the worker serves by way of the engine replica at `address`."""
+
+    id: str
+    address: str
+    request: bytes = b""
+
+
+Command = Heartbeat | Assignment | Call
+
+
+class EventBatch(Message, frozen=True):
+    first: Annotated[int, Meta(ge=0)]
+    """How many events this attempt sent before these. The engine skips those that it already has."""
+    events: Annotated[list[WorkerEvent], Meta(max_length=MAX_BATCH_EVENTS)]
+
+
+Space = Literal["state", "files"]
+Key = Annotated[bytes, Meta(min_length=1, max_length=MAX_KEY_BYTES)]
+
+
+class Entry(Message, array_like=True, frozen=True):
+    """One part of a value of harness state, or of a file. Sending a key replaces all of its earlier parts."""
+
+    space: Space
+    key: Key
+    part: Annotated[int, Meta(ge=0, lt=2**31)]
+    data: Annotated[bytes, Meta(max_length=MAX_PART_BYTES)]
+    mode: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    """st_mode, which tells files, directories and links apart."""
+    mtime_ns: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
+
+
+class Changes(Message, frozen=True):
+    entries: Annotated[list[Entry], Meta(max_length=MAX_CHANGES)] = []
+    removed: Annotated[list[tuple[Space, Key]], Meta(max_length=MAX_CHANGES)] = []
+
+
+class Cursor(Message, array_like=True, frozen=True):
+    space: Space
+    key: Key
+    part: Annotated[int, Meta(ge=0, lt=2**31)]
+
+
+class Page(Message, frozen=True):
+    """Entries in order of space, key and part."""
+
+    entries: list[Entry]
+    next: Cursor | None
+
+
+class Commit(Message, frozen=True):
+    events: EventBatch
+    output: Text
+    state_format: Id
+    changes: Changes
+
+
+class Failure(Message, frozen=True):
+    events: EventBatch
+    reason: Literal["ModelError", "HarnessError", "StateUnreadable", "WorkspaceUnsaved"]
+    message: Annotated[str, Meta(max_length=1000)]
