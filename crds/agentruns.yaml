@@ -73,19 +73,19 @@ spec:
                 type: string
               conversation:
                 maxLength: 253
-                minLength: 1
+                pattern: ^[^\x00-\x1f\x7f]+$
                 type: string
                 description: Runs with the same agent, subject and conversation share
                   history and files. Leave out for a one-off.
               subject:
                 maxLength: 1024
-                minLength: 1
+                pattern: ^[^\x00-\x1f\x7f]+$
                 type: string
                 description: 'The user whom the run acts for: yourself, unless you
                   hold the actas verb. Leave out to act as the namespace.'
               idempotencyKey:
                 maxLength: 253
-                minLength: 1
+                pattern: ^[^\x00-\x1f\x7f]+$
                 type: string
                 description: The same key and request give the stored outcome, even
                   in a new object; another request is a conflict.
@@ -209,7 +209,7 @@ spec:
                 - Uncertain
                 type: string
                 description: 'Committed: the turn is in the conversation. Uncertain:
-                  it showed output or acted, and then its worker was lost.'
+                  it showed output or acted, then lost its worker.'
               staleCalls:
                 type: integer
                 description: Calls refused because this run's lease had ended.

@@ -83,7 +83,7 @@ spec:
                   name:
                     description: One of its models.
                     maxLength: 253
-                    minLength: 1
+                    pattern: ^[^\x00-\x1f\x7f]+$
                     type: string
                 required:
                 - provider

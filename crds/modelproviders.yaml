@@ -79,8 +79,7 @@ spec:
                         values:
                           description: The values for In and NotIn.
                           items:
-                            maxLength: 253
-                            minLength: 1
+                            maxLength: 63
                             type: string
                           maxItems: 1000
                           type: array
@@ -120,7 +119,7 @@ spec:
                   key:
                     description: The key within it.
                     maxLength: 253
-                    minLength: 1
+                    pattern: ^[^\x00-\x1f\x7f]+$
                     type: string
                 required:
                 - name
@@ -135,7 +134,7 @@ spec:
                     name:
                       description: The name that the provider knows the model by.
                       maxLength: 253
-                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
                       type: string
                     inputPricePerMillion:
                       maxLength: 24

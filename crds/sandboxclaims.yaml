@@ -71,7 +71,7 @@ spec:
                   so the start stays warm. Not for secrets.
               fromSnapshot:
                 maxLength: 253
-                minLength: 1
+                pattern: ^[^\x00-\x1f\x7f]+$
                 type: string
                 description: A snapshot, taken in this namespace, that fills the workspace
                   before the first call. Immutable.

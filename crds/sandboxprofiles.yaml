@@ -91,8 +91,7 @@ spec:
                         values:
                           description: The values for In and NotIn.
                           items:
-                            maxLength: 253
-                            minLength: 1
+                            maxLength: 63
                             type: string
                           maxItems: 1000
                           type: array

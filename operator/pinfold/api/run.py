@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from pinfold.api.fields import Name, Text, immutable, rules
+from pinfold.api.fields import ONE_LINE, Name, Text, immutable, rules
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
 
 STATUS_OUTPUT_BYTES = 4096
@@ -27,7 +27,7 @@ class RunSpec(Model):
     """What the user says."""
     conversation: Text | None = None
     """Runs with the same agent, subject and conversation share history and files. Leave out for a one-off."""
-    subject: str | None = Field(default=None, min_length=1, max_length=1024)
+    subject: str | None = Field(default=None, max_length=1024, pattern=ONE_LINE)
     """The user whom the run acts for: yourself, unless you hold the actas verb. Leave out to act as the namespace."""
     idempotency_key: Text | None = None
     """The same key and request give the stored outcome, even in a new object; another request is a conflict."""
@@ -64,7 +64,7 @@ class RunStatus(Status):
     usage: Usage | None = None
     """What the run used, as counted at the model gateway."""
     durability: Literal["Committed", "Uncertain"] | None = None
-    """Committed: the turn is in the conversation. Uncertain: it showed output or acted, and then its worker was lost."""
+    """Committed: the turn is in the conversation. Uncertain: it showed output or acted, then lost its worker."""
     stale_calls: int | None = None
     """Calls refused because this run's lease had ended."""
     replay_of: str | None = None

@@ -1,11 +1,11 @@
 """Label selectors, by which the platform team says which namespaces may use a thing."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from pinfold.api.fields import Text, rules
+from pinfold.api.fields import rules
 from pinfold.api.meta import Model
 
 
@@ -23,7 +23,7 @@ class Requirement(Model):
     """The label's name."""
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     """How the label is compared."""
-    values: list[Text] = Field(default_factory=list, max_length=1000)
+    values: list[Annotated[str, Field(max_length=63)]] = Field(default_factory=list, max_length=1000)
     """The values for In and NotIn."""
 
     def matches(self, labels: Mapping[str, str]) -> bool:

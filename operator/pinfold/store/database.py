@@ -1,0 +1,132 @@
+"""Connections and transactions, on SQLite or PostgreSQL."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import alembic.command
+import alembic.config
+import alembic.util
+from sqlalchemy import Connection, Table, create_engine, event, exc, func, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+from pinfold.store.bus import CHANNEL, Bus
+from pinfold.store.errors import StoreTooNew, StoreUnavailable
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+Tx = Connection
+
+_THREADS = 6
+_MIGRATION_LOCK = 0x70696E66
+_POSTGRES_DEFAULTS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "3",
+    "keepalives_interval": "1",
+    "tcp_user_timeout": "8000",
+    # A frozen replica must not keep a conversation's row lock from the one that takes over.
+    "options": "-c idle_in_transaction_session_timeout=8s -c lock_timeout=15s",
+}
+
+
+def notify(db: Tx, topic: str, payload: str = "") -> None:
+    """Send a notice if, and when, this transaction commits."""
+    db.info["notices"][topic, payload] = None
+
+
+def insert(db: Tx, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that has ON CONFLICT."""
+    return postgresql.insert(table) if db.dialect.name == "postgresql" else sqlite.insert(table)
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    connection.isolation_level = None  # The driver would put off BEGIN until the first write.
+    connection.executescript(
+        "PRAGMA busy_timeout=15000; PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
+        " PRAGMA journal_size_limit=67108864;"
+    )
+
+
+class Store:
+    """Runs transactions in threads: one hop for a whole transaction costs less than one for each statement."""
+
+    def __init__(self, url: str) -> None:
+        parsed = make_url(url)
+        self.bus = Bus()
+        self.shared = parsed.get_backend_name() != "sqlite"
+        if self.shared:
+            parsed = parsed.set(drivername="postgresql+psycopg", query=_POSTGRES_DEFAULTS | dict(parsed.query))
+        self._engine = create_engine(parsed, hide_parameters=True, pool_size=2 * _THREADS)
+        if not self.shared:
+            event.listen(self._engine, "connect", _configure_sqlite)
+        self._readers = ThreadPoolExecutor(_THREADS, "store-read")
+        self._writers = ThreadPoolExecutor(_THREADS if self.shared else 1, "store-write")
+
+    async def read(self, work: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._submit(False, lambda db: work(db, *args, **kwargs))
+
+    async def write(self, work: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Commit all that `work` does, or nothing if it raises."""
+        return await self._submit(True, lambda db: work(db, *args, **kwargs))
+
+    async def publish(self, topic: str, payload: str = "") -> None:
+        """Send a notice to every replica. PostgreSQL takes under 8000 bytes."""
+        if self.shared:
+            await self.read(notify, topic, payload)
+        else:
+            self.bus.deliver(topic, payload)
+
+    async def follow(self) -> None:
+        """Hear other replicas' notices. Never returns."""
+        if self.shared:
+            await self.bus.follow(self._engine.url.set(drivername="postgresql").render_as_string(hide_password=False))
+        await asyncio.Future()
+
+    async def migrate(self) -> None:
+        await self.write(self._migrate)
+
+    def close(self) -> None:
+        self._writers.shutdown()
+        self._readers.shutdown()
+        self._engine.dispose()
+
+    def _migrate(self, db: Tx) -> None:
+        if self.shared:
+            db.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        config = alembic.config.Config(attributes={"connection": db})
+        config.set_main_option("script_location", str(Path(__file__).with_name("migrations")))
+        try:
+            alembic.command.upgrade(config, "head")
+        except alembic.util.CommandError as error:
+            raise StoreTooNew(f"The store was written by a later release of Pinfold. {error}") from error
+
+    async def _submit(self, writing: bool, work: Callable[[Tx], T]) -> T:
+        loop = asyncio.get_running_loop()
+
+        def deliver(topic: str, payload: str) -> None:
+            loop.call_soon_threadsafe(self.bus.deliver, topic, payload)
+
+        threads = self._writers if writing else self._readers
+        return await loop.run_in_executor(threads, self.transact, writing, work, deliver)
+
+    def transact(self, writing: bool, work: Callable[[Tx], T], deliver: Callable[[str, str], object]) -> T:
+        notices: dict[tuple[str, str], None] = {}
+        try:
+            with self._engine.begin() as db:
+                if not self.shared:
+                    # SQLite has no row locks. Its one write lock, taken first, stands in for them all.
+                    db.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+                db.info["notices"] = notices
+                result = work(db)
+                if self.shared and notices:
+                    db.execute(select(*(func.pg_notify(CHANNEL, self.bus.frame(*notice)) for notice in notices)))
+        except (exc.OperationalError, exc.InterfaceError, exc.InternalError) as error:
+            # The driver's own text can quote a row.
+            cause = getattr(error.orig, "sqlite_errorname", type(error.orig).__name__)
+            raise StoreUnavailable(f"The store is unavailable ({cause}).") from None
+        for notice in notices:
+            deliver(*notice)
+        return result

@@ -1,0 +1,17 @@
+"""What the store refuses."""
+
+
+class StoreUnavailable(Exception):
+    """The database is down or full. The transaction may or may not have been committed."""
+
+
+class StoreTooNew(Exception):
+    """A later release has migrated the database."""
+
+
+class StaleLease(Exception):
+    """The caller's lease has ended."""
+
+
+class Refused(Exception):
+    """The request is wrong and will stay wrong. The message holds nothing that the caller wrote."""

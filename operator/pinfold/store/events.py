@@ -1,0 +1,108 @@
+"""The event log. It numbers a run's events and keeps them well formed, whatever a worker sends."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import bindparam, insert, select
+
+from pinfold.store import runs
+from pinfold.store.bus import events_topic
+from pinfold.store.database import Tx, notify
+from pinfold.store.errors import Refused
+from pinfold.store.records import Run
+from pinfold.store.schema import events
+from pinfold_worker.events import Event, ReasoningEnded, TextEnded, ToolEnded, Warned, WorkerEvent
+from pinfold_worker.protocol import EventBatch
+
+MAX_RUN_BYTES = 64 * 2**20
+MAX_OPEN_IDS = 256
+TERMINAL_TYPES = frozenset({"run.succeeded", "run.failed", "run.cancelled"})
+_PAGE_BYTES = 2**20
+
+OpenIds = tuple[tuple[str, str], ...]
+
+_INSERT = insert(events)
+_READ = (
+    select(events.c.number, events.c.type, events.c.body)
+    .where(events.c.run == bindparam("run"), events.c.number > bindparam("after"))
+    .order_by(events.c.number)
+    .limit(500)
+)
+
+
+class Stored(NamedTuple):
+    number: int
+    type: str
+    body: bytes
+    """JSON, on one line."""
+
+
+def _type(event: Event) -> str:
+    return str(event.__struct_config__.tag)
+
+
+def track(open_ids: OpenIds, batch: Sequence[WorkerEvent]) -> OpenIds:
+    """The ids that are open after these events. Each must be started before it is used, and not again until ended."""
+    opened = dict.fromkeys(open_ids)
+    for event in batch:
+        if isinstance(event, Warned):
+            continue
+        family, _, verb = _type(event).partition(".")
+        key = (family, event.id)
+        if (key in opened) == (verb == "started"):
+            raise Refused(f"A {_type(event)} event names an id that is {'already' if key in opened else 'not'} open.")
+        if verb == "started":
+            opened[key] = None
+        elif verb == "ended":
+            del opened[key]
+    if len(opened) > MAX_OPEN_IDS:
+        raise Refused(f"More than {MAX_OPEN_IDS} ids are open at once.")
+    return tuple(opened)
+
+
+def closing(open_ids: OpenIds) -> list[Event]:
+    """The events that end what a worker left open."""
+    ends: dict[str, type[TextEnded | ReasoningEnded]] = {"text": TextEnded, "reasoning": ReasoningEnded}
+    return [
+        ends[family](id_, abandoned=True) if family in ends else ToolEnded(id_, "", failed=True)
+        for family, id_ in reversed(open_ids)
+    ]
+
+
+def append(db: Tx, run: Run, batch: Sequence[Event], **changes: Any) -> Run:
+    """Add events, and save `changes` to the run in the same statement as its counters."""
+    bodies = [msgspec.json.encode(event) for event in batch]
+    rows = [
+        {"run": run.id, "number": number, "type": _type(event), "body": body}
+        for number, (event, body) in enumerate(zip(batch, bodies, strict=True), run.last_event + 1)
+    ]
+    db.execute(_INSERT, rows)
+    notify(db, events_topic(run.id))
+    size = sum(map(len, bodies))
+    return runs.save(db, run, last_event=run.last_event + len(rows), event_bytes=run.event_bytes + size, **changes)
+
+
+def receive(db: Tx, run: Run, batch: EventBatch) -> Run:
+    """Take what is new in a worker's batch."""
+    if batch.first > run.received:
+        raise Refused(f"The batch starts at event {batch.first}, but only {run.received} have arrived.")
+    fresh = batch.events[run.received - batch.first :]
+    if not fresh:
+        return run
+    run = append(db, run, fresh, received=run.received + len(fresh), open_ids=track(run.open_ids, fresh), exposed=True)
+    if run.event_bytes > MAX_RUN_BYTES:
+        raise Refused(f"The run's events pass the limit of {MAX_RUN_BYTES // 2**20} MiB.")
+    return run
+
+
+def read(db: Tx, run: str, after: int = 0) -> list[Stored]:
+    """The next page of events. They are numbered from 1."""
+    page: list[Stored] = []
+    size = 0
+    with db.execute(_READ, {"run": run, "after": after}) as rows:
+        for row in rows:
+            page.append(Stored(*row))
+            if (size := size + len(row.body)) > _PAGE_BYTES:
+                break
+    return page

@@ -1,0 +1,123 @@
+"""The engine's moves on a conversation and its runs. The caller holds the conversation's lock."""
+
+import secrets
+from typing import Any
+
+from msgspec.structs import replace
+from pydantic.alias_generators import to_snake
+
+from pinfold.store import conversations, entries, events, idempotency, runs
+from pinfold.store.bus import CONVERSATION, fence_topic, worker_topic
+from pinfold.store.database import Tx, notify
+from pinfold.store.records import CANCELLED, SUCCEEDED, Conversation, Outcome, Plan, Run
+from pinfold_worker.events import (
+    RunAttempt,
+    RunCancelled,
+    RunFailed,
+    RunStarted,
+    RunSucceeded,
+    TerminalEvent,
+    TextDelta,
+    TextEnded,
+    TextStarted,
+)
+
+
+def admit(db: Tx, conversation: Conversation, id_: str, name: str, now: float) -> Run:
+    run = runs.create(db, Run(id_, conversation.id, conversation.namespace, name, now, conversation.epoch))
+    return events.append(db, run, [RunStarted()])
+
+
+def name_claim(db: Tx, conversation: Conversation, profile: str) -> Conversation:
+    """The name is committed before the claim is made, so a crash or a second replica cannot make two."""
+    name = f"conversation-{conversation.id[:12]}-{secrets.token_hex(4)}"
+    return conversations.save(db, conversation, claim_name=name, claim_profile=profile)
+
+
+def bind(db: Tx, conversation: Conversation, claim_uid: str, generation: int, worker_key: str) -> Conversation:
+    assert conversation.worker_key is None and generation > conversation.generation
+    return conversations.save(db, conversation, claim_uid=claim_uid, generation=generation, worker_key=worker_key)
+
+
+def start(db: Tx, conversation: Conversation, run: Run, plan: Plan, now: float) -> tuple[Conversation, Run]:
+    assert conversation.worker_key and conversation.active_run is None
+    turn = replace(plan.turn, head=conversation.head, state_format=conversation.state_format)
+    run = events.append(
+        db,
+        run,
+        [RunAttempt(run.attempt + 1, conversation.generation)],
+        attempt=run.attempt + 1,
+        epoch=conversation.epoch,
+        generation=conversation.generation,
+        claim_name=conversation.claim_name,
+        plan=replace(plan, turn=turn),
+        started_at=run.started_at or now,
+        deadline=run.deadline or now + plan.timeout,
+        received=0,
+        staged_bytes=0,
+        model_error=None,
+    )
+    notify(db, worker_topic(conversation.worker_key))
+    return conversations.save(db, conversation, active_run=run.id, used_at=now), run
+
+
+def end_turn(db: Tx, conversation: Conversation, **changes: Any) -> Conversation:
+    """End the current lease, and wake those who must stop work or cut streams."""
+    notify(db, fence_topic(conversation.id))
+    if conversation.worker_key:
+        notify(db, worker_topic(conversation.worker_key))
+    return conversations.save(db, conversation, active_run=None, **changes)
+
+
+def close_fence(db: Tx, conversation: Conversation, **changes: Any) -> Conversation:
+    """Nothing that this generation's worker says counts any more. A turn that it ran waits for the next."""
+    entries.discard(db, conversation.id, above=conversation.head)
+    return end_turn(db, conversation, worker_key=None, **changes)
+
+
+def release(db: Tx, conversation: Conversation) -> Conversation:
+    return close_fence(db, conversation, claim_name=None, claim_profile=None, claim_uid=None)
+
+
+def conclude(db: Tx, run: Run, outcome: Outcome, now: float) -> Run:
+    assert run.outcome is None
+    idempotency.settle(db, run, outcome)
+    last = [*events.closing(run.open_ids), _terminal_event(outcome)]
+    return events.append(db, run, last, open_ids=(), outcome=outcome, finished_at=now)
+
+
+def finish(db: Tx, conversation: Conversation, run: Run, outcome: Outcome, now: float) -> tuple[Conversation, Run]:
+    """End a run without a commit. Its pod is no longer as the head describes, so that goes too."""
+    if conversation.active_run == run.id:
+        conversation = release(db, conversation)
+    return conversation, conclude(db, run, outcome, now)
+
+
+def replay(db: Tx, run: Run, original: str, outcome: Outcome, now: float) -> Run:
+    if outcome.output:
+        run = events.append(db, run, [TextStarted("replay"), TextDelta("replay", outcome.output), TextEnded("replay")])
+    return conclude(db, runs.save(db, run, replay_of=original), outcome, now)
+
+
+def clear(db: Tx, id_: str, now: float) -> Conversation | None:
+    """Forget a conversation's history and files for good. Takes the lock itself. None if there is no such one."""
+    conversation = conversations.lock(db, id_)
+    if conversation is None:
+        return None
+    for run in runs.unfinished_or_among(db, id_, ()).values():
+        if run.attempt:
+            conclude(db, run, Outcome(CANCELLED, "The conversation was cleared."), now)
+    conversation = release(db, conversation)
+    entries.discard(db, id_)
+    notify(db, CONVERSATION, id_)
+    return conversations.save(
+        db, conversation, epoch=conversation.epoch + 1, head=0, pin=None, state_format=None, stored_bytes=0, used_at=now
+    )
+
+
+def _terminal_event(outcome: Outcome) -> TerminalEvent:
+    if outcome.reason == SUCCEEDED:
+        return RunSucceeded(outcome.output or "")
+    if outcome.reason == CANCELLED:
+        return RunCancelled(outcome.message)
+    return RunFailed(to_snake(outcome.reason), outcome.message)

@@ -1,0 +1,83 @@
+"""What a worker may do to the store. Each function is one transaction, and begins at the fence."""
+
+from pinfold.store import entries, events, fence, lifecycle, runs
+from pinfold.store.bus import CONVERSATION
+from pinfold.store.database import Tx, notify
+from pinfold.store.errors import Refused, StaleLease
+from pinfold.store.records import SUCCEEDED, Conversation, Lease, Outcome, Pin, Run
+from pinfold_worker.protocol import Changes, Commit, Cursor, EventBatch, Failure, Page
+
+
+def record(db: Tx, lease: Lease, batch: EventBatch) -> None:
+    _, run = fence.hold(db, lease)
+    events.receive(db, run, batch)
+
+
+def restore(db: Tx, lease: Lease, after: Cursor | None) -> Page:
+    """The lease names the owner and the epoch, and the turn was planned for the pinned harness."""
+    conversation, _ = fence.hold(db, lease)
+    return entries.page(db, conversation.id, conversation.head, after)
+
+
+def stage(db: Tx, lease: Lease, changes: Changes) -> None:
+    conversation, run = fence.hold(db, lease)
+    runs.save(db, run, staged_bytes=_stage(db, conversation, run, changes))
+
+
+def commit(db: Tx, lease: Lease, turn: Commit, now: float) -> None:
+    """State, files, the last events and the terminal event become true together, or not at all."""
+    try:
+        conversation, run = fence.hold(db, lease)
+    except StaleLease:
+        earlier = runs.get(db, lease.run)
+        if (
+            earlier
+            and earlier.generation == lease.generation
+            and earlier.outcome
+            and earlier.outcome.reason == SUCCEEDED
+        ):
+            return  # This very commit, sent again because its reply was lost.
+        raise
+    run = events.receive(db, run, turn.events)
+    assert run.plan
+    stored = conversation.stored_bytes + _stage(db, conversation, run, turn.changes)
+    stored -= entries.supersede(db, conversation.id, conversation.head)
+    _check_size(run, stored)
+    lifecycle.conclude(db, run, Outcome(SUCCEEDED, "The turn is committed.", turn.output, "Committed"), now)
+    lifecycle.end_turn(
+        db,
+        conversation,
+        head=conversation.head + 1,
+        pin=Pin(run.plan.turn.harness, run.plan.turn.options, run.plan.profile),
+        state_format=turn.state_format,
+        stored_bytes=stored,
+        used_at=now,
+    )
+    notify(db, CONVERSATION, conversation.id)
+
+
+def fail(db: Tx, lease: Lease, failure: Failure, now: float) -> None:
+    conversation, run = fence.hold(db, lease)
+    try:
+        with db.begin_nested():
+            run = events.receive(db, run, failure.events)
+    except Refused:
+        pass  # These may be the very events whose refusal failed the turn.
+    # Of a provider's error, only the gateway's account is believed.
+    seen = run.model_error if failure.reason == "ModelError" else None
+    lifecycle.finish(db, conversation, run, seen or Outcome(failure.reason, failure.message), now)
+    notify(db, CONVERSATION, conversation.id)
+
+
+def _stage(db: Tx, conversation: Conversation, run: Run, changes: Changes) -> int:
+    if conversation.name is None:
+        return 0  # Nothing will ever restore a throwaway.
+    staged = run.staged_bytes + entries.stage(db, conversation.id, conversation.head, changes)
+    _check_size(run, staged)
+    return staged
+
+
+def _check_size(run: Run, size: int) -> None:
+    assert run.plan
+    if size > run.plan.max_bytes:
+        raise Refused(f"State and files pass this profile's limit of {run.plan.max_bytes // 2**20} MiB.")
