@@ -1,0 +1,244 @@
+"""Saves the workspace as changes, and restores it. What is not async blocks, so call it in a thread.
+
+Every step goes from an open directory to one name in it, and follows no link, so nothing outside is read or written.
+Sockets, FIFOs and devices are left out. Hard links become separate files.
+"""
+
+import asyncio
+import errno
+import os
+import shutil
+import stat
+import time
+from collections.abc import AsyncIterator, Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from hashlib import sha256
+from itertools import chain, groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from pinfold_worker.changes import Change, batched
+from pinfold_worker.protocol import MAX_KEY_BYTES, MAX_PART_BYTES, Changes, Entry, Page
+
+CLOCK_TICK_NS = 2 * 10**9
+"""The coarsest file clock allowed for. A file this young can change again without its times changing."""
+
+_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+_DIRECTORY = _READ | os.O_DIRECTORY
+# The name went away, or became another kind of thing, between two calls.
+_SWAPPED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENXIO)
+
+
+class WorkspaceError(Exception):
+    """The workspace cannot be saved or restored. The message is for the user, and may name a file."""
+
+
+class _Saved(NamedTuple):
+    signature: tuple[int, ...]
+    digest: bytes | None = None
+    """Of a file that was too young for its signature to be trusted."""
+
+
+class Workspace:
+    """Remembers what it last saved or restored. A new one knows nothing, so its first scan yields everything."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._saved: dict[bytes, _Saved] = {}
+
+    def scan(self) -> Iterator[Changes]:
+        return batched(self.changes())
+
+    def changes(self) -> Iterator[Change]:
+        """What differs from the last complete scan or restore."""
+        found: dict[bytes, _Saved] = {}
+        with _opened(self.root, _DIRECTORY) as root:
+            yield from self._walk(root, b"", found)
+        yield from (("files", key) for key in self._saved if key not in found)
+        self._saved = found
+
+    def restore(self, entries: Iterable[Entry]) -> None:
+        """Replace the workspace with these entries, which come in order of key and part."""
+        try:
+            with _opened(self.root, _DIRECTORY) as root:
+                _empty(root)
+                self._saved = _write_all(root, entries)
+        except OSError as error:
+            raise WorkspaceError(f"The workspace cannot be restored: {error.strerror}") from error
+
+    async def restore_pages(self, pages: AsyncIterator[Page]) -> None:
+        """Restore in a thread from pages that arrive on the event loop, holding one at a time."""
+        loop = asyncio.get_running_loop()
+
+        async def following() -> Page | None:
+            return await anext(pages, None)
+
+        def entries() -> Iterator[Entry]:
+            while page := asyncio.run_coroutine_threadsafe(following(), loop).result():
+                yield from (entry for entry in page.entries if entry.space == "files")
+
+        await asyncio.to_thread(self.restore, entries())
+
+    def _walk(self, directory: int, prefix: bytes, found: dict[bytes, _Saved]) -> Iterator[Change]:
+        for name in sorted(map(os.fsencode, os.listdir(directory))):
+            key = prefix + name
+            if len(key) > MAX_KEY_BYTES:
+                raise WorkspaceError(f"The path {_shown(key)} is longer than {MAX_KEY_BYTES} bytes")
+            try:
+                status = os.lstat(name, dir_fd=directory)
+                if stat.S_ISREG(status.st_mode):
+                    if saved := (yield from self._file(directory, name, key, status)):
+                        found[key] = saved
+                elif stat.S_ISLNK(status.st_mode):
+                    target = os.readlink(name, dir_fd=directory)
+                    yield from self._whole(_entry(key, status, target), found)
+                elif stat.S_ISDIR(status.st_mode):
+                    with _unlocked(directory, name, status, stat.S_IRUSR | stat.S_IXUSR, _DIRECTORY) as child:
+                        yield from self._whole(_entry(key, status), found)
+                        yield from self._walk(child, key + b"/", found)
+            except OSError as error:
+                if error.errno not in _SWAPPED or key in found:
+                    raise WorkspaceError(f"{_shown(key)} cannot be read: {error.strerror}") from error
+
+    def _whole(self, entry: Entry, found: dict[bytes, _Saved]) -> Iterator[Entry]:
+        found[entry.key] = _described(entry)
+        if found[entry.key] != self._saved.get(entry.key):
+            yield entry
+
+    def _file(
+        self, directory: int, name: bytes, key: bytes, status: os.stat_result
+    ) -> Generator[Entry, None, _Saved | None]:
+        saved = self._saved.get(key)
+        alike = saved is not None and saved.signature == _signature(status)
+        if saved and alike and saved.digest is None:
+            return saved
+        with _unlocked(directory, name, status, stat.S_IRUSR, _READ) as opened:
+            file = os.dup(opened)
+        try:
+            # Taken before the read: a write during it then shows at the next scan, which sends the file again.
+            now, status = time.time_ns(), os.fstat(file)
+            if not stat.S_ISREG(status.st_mode):
+                return None
+            digest = sha256()
+            if saved and alike:
+                for data in _parts(file, status.st_size):
+                    digest.update(data)
+            if not (saved and alike and digest.digest() == saved.digest):
+                digest = sha256()
+                for part, data in enumerate(_parts(file, status.st_size)):
+                    digest.update(data)
+                    yield _entry(key, status, data, part)
+        finally:
+            os.close(file)
+        return _Saved(_signature(status), digest.digest() if now - status.st_ctime_ns < CLOCK_TICK_NS else None)
+
+
+def _signature(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def _described(entry: Entry) -> _Saved:
+    """A directory or link is all in its entry."""
+    return _Saved((entry.mode, entry.mtime_ns), entry.data)
+
+
+def _entry(key: bytes, status: os.stat_result, data: bytes = b"", part: int = 0) -> Entry:
+    return Entry("files", key, part, data, status.st_mode, min(max(status.st_mtime_ns, 0), 2**63 - 1))
+
+
+def _parts(file: int, size: int) -> Iterator[bytes]:
+    """At most `size` bytes, so that a growing file ends, and at least one part, so that an empty one exists."""
+    for offset in range(0, size or 1, MAX_PART_BYTES):
+        data = os.pread(file, min(MAX_PART_BYTES, size - offset), offset)
+        if offset and not data:
+            return
+        yield data
+
+
+def _shown(key: bytes) -> str:
+    return repr(key[:200].decode(errors="replace"))
+
+
+@contextmanager
+def _opened(name: bytes | Path, flags: int, directory: int | None = None) -> Iterator[int]:
+    descriptor = os.open(name, flags, 0o600, dir_fd=directory)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _unlocked(directory: int, name: bytes, status: os.stat_result, needed: int, flags: int) -> Iterator[int]:
+    """Open something whose mode may shut its own owner out, and put the mode back afterwards."""
+    locked = status.st_mode & needed != needed
+    if locked:
+        os.chmod(name, stat.S_IMODE(status.st_mode) | needed, dir_fd=directory)
+    with _opened(name, flags, directory) as descriptor:
+        try:
+            yield descriptor
+        finally:
+            if locked:
+                os.fchmod(descriptor, stat.S_IMODE(status.st_mode))
+
+
+def _empty(root: int) -> None:
+    for _, names, _, directory in os.fwalk(dir_fd=root):
+        for name in names:
+            if stat.S_ISDIR(os.lstat(name, dir_fd=directory).st_mode):
+                os.chmod(name, 0o700, dir_fd=directory)
+    for name in os.listdir(root):
+        remove = shutil.rmtree if stat.S_ISDIR(os.lstat(name, dir_fd=root).st_mode) else os.unlink
+        remove(name, dir_fd=root)
+
+
+@contextmanager
+def _parent(root: int, key: bytes) -> Iterator[tuple[int, bytes]]:
+    *parents, name = steps = key.split(b"/")
+    if b"\0" in key or {b"", b".", b".."} & set(steps):
+        raise WorkspaceError(f"The path {_shown(key)} is not inside the workspace")
+    with ExitStack() as stack:
+        for parent in parents:
+            root = stack.enter_context(_opened(parent, _DIRECTORY, root))
+        yield root, name
+
+
+def _write_all(root: int, entries: Iterable[Entry]) -> dict[bytes, _Saved]:
+    saved: dict[bytes, _Saved] = {}
+    directories: list[Entry] = []
+    for key, parts in groupby(entries, key=lambda entry: entry.key):
+        first = next(parts)
+        with _parent(root, key) as (directory, name):
+            if stat.S_ISREG(first.mode):
+                saved[key] = _write_file(directory, name, first, parts)
+                continue
+            if stat.S_ISDIR(first.mode):
+                os.mkdir(name, 0o700, dir_fd=directory)
+                directories.append(first)
+            elif stat.S_ISLNK(first.mode) and b"\0" not in first.data:
+                os.symlink(first.data, name, dir_fd=directory)
+                os.utime(name, ns=(first.mtime_ns, first.mtime_ns), dir_fd=directory, follow_symlinks=False)
+            else:
+                raise WorkspaceError(f"{_shown(key)} is not a file, a directory or a link")
+            saved[key] = _described(first)
+    # Last and innermost first: filling a directory changes its time, and needs a mode that allows it.
+    for entry in reversed(directories):
+        with _parent(root, entry.key) as (directory, name), _opened(name, _DIRECTORY, directory) as child:
+            _stamp(child, entry)
+    return saved
+
+
+def _write_file(directory: int, name: bytes, first: Entry, rest: Iterable[Entry]) -> _Saved:
+    digest = sha256()
+    with _opened(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, directory) as descriptor:
+        with open(descriptor, "wb", closefd=False) as file:
+            for entry in chain([first], rest):
+                file.write(entry.data)
+                digest.update(entry.data)
+        _stamp(descriptor, first)
+        return _Saved(_signature(os.fstat(descriptor)), digest.digest())
+
+
+def _stamp(descriptor: int, entry: Entry) -> None:
+    os.utime(descriptor, ns=(entry.mtime_ns, entry.mtime_ns))
+    os.fchmod(descriptor, stat.S_IMODE(entry.mode))
