@@ -1,0 +1,1 @@
+"""Kubernetes plumbing. `client`, `credentials`, `errors` and `resources` need none of the `server` extra."""

@@ -1,0 +1,134 @@
+"""A thin client for the API server. Objects are plain JSON: typed models cost twenty times as much."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from typing import Self
+
+import aiohttp
+import msgspec
+
+from pinfold.kube.credentials import Credentials
+from pinfold.kube.errors import BY_STATUS, ApiError, NotFound, Unreachable
+from pinfold.kube.resources import SERVICES, Json, Key, Resource
+
+PAGE_SIZE = 500
+_TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
+_ATTEMPTS = 5
+
+
+async def refusal(response: aiohttp.ClientResponse) -> ApiError:
+    """The typed error for a response that is not a success."""
+    is_status = response.content_type == "application/json"
+    status = await response.json() if is_status else {}
+    reason = status.get("reason") or response.reason or ""
+    return BY_STATUS.get(response.status, ApiError)(response.status, reason, status.get("message", reason))
+
+
+class Kube:
+    """Use as `async with Kube() as kube`. `session` is signed, for streams and WebSockets to `url(...)`."""
+
+    def __init__(self, credentials: Credentials | None = None) -> None:
+        self.credentials = credentials or Credentials()
+        self.session = self.credentials.session()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.session.close()
+
+    def url(self, path: str) -> str:
+        return self.credentials.server + path
+
+    def service_url(self, namespace: str, service: str, port: str) -> str:
+        """The base URL of a Service's port through the API server's proxy."""
+        return self.url(SERVICES.path(Key(namespace, f"{service}:{port}"), "proxy"))
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        params: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+    ) -> Json:
+        """One JSON call. Only a 429 or a rotated token is tried again: the server has done nothing in either case."""
+        data = None if body is None else msgspec.json.encode(body)
+        headers = {"Content-Type": content_type, "Accept": "application/json"}
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            try:
+                async with self.session.request(
+                    method, self.url(path), data=data, params=params, headers=headers, timeout=_TIMEOUT
+                ) as response:
+                    if response.ok:
+                        answer: Json = msgspec.json.decode(await response.read())
+                        return answer
+                    refused = await refusal(response)
+            except (aiohttp.ClientError, TimeoutError) as error:
+                cause = str(error) or "timed out"
+                raise Unreachable(f"no answer from the API server at {self.credentials.server}: {cause}") from error
+            if response.status == 429 and attempts_left:
+                await asyncio.sleep(min(int(response.headers.get("Retry-After", 1)), 10))
+            elif response.status != 401 or not self.credentials.renew():
+                break
+        raise refused
+
+    async def get(self, resource: Resource, key: Key) -> Json | None:
+        try:
+            return await self.request("GET", resource.path(key))
+        except NotFound:
+            return None
+
+    async def items(self, resource: Resource, namespace: str = "", *, labels: str = "") -> AsyncIterator[Json]:
+        """Every object, fetched a page at a time. An empty namespace is all of them."""
+        params = {"limit": str(PAGE_SIZE), "labelSelector": labels}
+        while True:
+            page = await self.request("GET", resource.collection(namespace), params=params)
+            for item in page["items"]:
+                yield item
+            params["continue"] = page["metadata"].get("continue", "")
+            if not params["continue"]:
+                return
+
+    async def create(self, resource: Resource, body: Json) -> Json:
+        """Create in the namespace that the body names. apiVersion and kind are filled in."""
+        namespace = body.get("metadata", {}).get("namespace", "")
+        typed = {"apiVersion": resource.api_version, "kind": resource.kind} | body
+        return await self.request("POST", resource.collection(namespace), typed)
+
+    async def patch(self, resource: Resource, key: Key, patch: Json | list[Json], subresource: str = "") -> Json:
+        """A merge patch, or a JSON patch if given a list. metadata.resourceVersion in it makes it conditional."""
+        flavour = "json" if isinstance(patch, list) else "merge"
+        path = resource.path(key, subresource)
+        return await self.request("PATCH", path, patch, content_type=f"application/{flavour}-patch+json")
+
+    async def replace_status(self, resource: Resource, key: Key, resource_version: str, status: Json) -> Json:
+        """Replace the whole status, or raise Conflict if the object has changed since that version."""
+        patch: list[Json] = [
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": resource_version},
+            {"op": "add", "path": "/status", "value": status},
+        ]
+        return await self.patch(resource, key, patch, "status")
+
+    async def delete(
+        self,
+        resource: Resource,
+        key: Key,
+        *,
+        uid: str | None = None,
+        resource_version: str | None = None,
+        grace_seconds: int | None = None,
+    ) -> Json | None:
+        """Raises Conflict if a precondition fails. Returns the object while it terminates, and None once it is gone."""
+        options = {
+            "preconditions": {"uid": uid, "resourceVersion": resource_version},
+            "gracePeriodSeconds": grace_seconds,
+        }
+        try:
+            answer = await self.request("DELETE", resource.path(key), options)
+        except NotFound:
+            return None
+        metadata = answer.get("metadata", {})
+        lingers = metadata.get("deletionGracePeriodSeconds") or metadata.get("finalizers")
+        return answer if lingers else None

@@ -1,0 +1,164 @@
+"""Feed caches from kopf.
+
+kopf has one namespace scope per operator and ends on a bad watch, so each cache gets an embedded kopf of its own.
+It says nothing of lists or of a watch's health, so both are read from the HTTP session that it is given.
+"""
+
+import asyncio
+import itertools
+import logging
+import time
+from typing import Any
+
+import kopf
+import msgspec
+from aiohttp import ClientHandlerType, ClientRequest, ClientResponse
+from prometheus_client import Counter
+
+from pinfold.kube.cache import Cache
+from pinfold.kube.client import PAGE_SIZE
+from pinfold.kube.credentials import Credentials
+from pinfold.kube.process import Process
+
+log = logging.getLogger(__name__)
+_LISTS = Counter("pinfold_watch_lists", "Full lists, at start-up and after a watch expired.", ["resource"])
+
+# A stalled watch looks like a quiet one. So the server is asked to end each watch soon, and one that outlives
+# that has stalled. Resuming from the last version costs one request on a kept connection.
+_WATCH_SECONDS = 4
+_STALLED_SECONDS = 6
+DEAD_SECONDS = 30
+
+
+class _NoDiffs(kopf.DiffBaseStorage):
+    """kopf otherwise deep-copies every object on every event, for handlers that Pinfold does not have."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
+def _settings(cache: Cache[Any]) -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.posting.enabled = False
+    settings.scanning.disabled = True
+    settings.process.ultimate_exiting_timeout = None
+    settings.persistence.diffbase_storage = _NoDiffs()
+    settings.queueing.idle_timeout = settings.queueing.exit_timeout = 0.1
+    settings.networking.request_timeout = 20
+    settings.networking.connect_timeout = 3
+    settings.networking.error_backoffs = itertools.repeat(1)
+    settings.watching.server_timeout = _WATCH_SECONDS
+    settings.watching.client_timeout = _STALLED_SECONDS
+    settings.watching.chunk_size = PAGE_SIZE
+    if cache.labels:
+        settings.watching.label_selectors[kopf.EVERYTHING] = cache.labels
+    return settings
+
+
+class Watch:
+    def __init__(self, cache: Cache[Any], credentials: Credentials, process: Process) -> None:
+        self._cache = cache
+        self._credentials = credentials
+        self._process = process
+        self._heard_at = time.monotonic()
+        self._known_before_list = 0
+        self._listed: set[str] = set()
+        process.live_while(f"watch of {cache.resource.plural}", self.alive)
+        process.ready_when(f"list of {cache.resource.plural}", cache.synced.is_set)
+
+    def alive(self) -> bool:
+        return time.monotonic() - self._heard_at < DEAD_SECONDS
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._run_kopf()
+            except Exception:
+                log.exception("the watch of %s failed", self._cache.resource.plural)
+            await asyncio.sleep(1)
+
+    async def _run_kopf(self) -> None:
+        resource, namespace = self._cache.resource, self._cache.namespace
+        group, _, version = resource.api_version.rpartition("/")
+        registry = kopf.OperatorRegistry()
+
+        @kopf.on.event(group, version, resource.plural, registry=registry)
+        async def feed(event: kopf.RawEvent, **_: Any) -> None:
+            self._hear()
+            if event["type"] is not None:  # Listed objects have come by way of _read_page.
+                self._cache.observe(event["type"], dict(event["object"]))
+
+        @kopf.on.login(registry=registry)
+        async def login(**_: Any) -> kopf.AiohttpSession:
+            session = self._credentials.session(self._overhear)
+            return kopf.AiohttpSession(server=self._credentials.server, aiohttp_session=session)
+
+        # Not kopf.operator(), which on exit cancels every task that the process made after it started.
+        tasks = await kopf.spawn_tasks(
+            registry=registry,
+            settings=_settings(self._cache),
+            standalone=True,
+            identity=self._process.name,  # type: ignore[arg-type]
+            clusterwide=not namespace,
+            namespaces=[namespace] if namespace else [],
+        )
+        self._process.take_signals()
+        try:
+            done, _pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+        for task in done:
+            if not task.cancelled():
+                task.result()
+
+    def _hear(self) -> None:
+        self._heard_at = time.monotonic()
+
+    async def _overhear(self, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
+        ours = request.url.path.endswith(self._cache.resource.collection(self._cache.namespace))
+        watching = "watch" in request.url.query
+        if ours and not watching and "continue" not in request.url.query:
+            self._known_before_list, self._listed = self._cache.begin_list(), set()
+        response = await send(request)
+        if response.status == 401:
+            await asyncio.sleep(0 if self._credentials.renew() else 1)
+        elif ours and response.ok and watching:
+            response.content.on_eof(self._hear)
+        elif ours and response.ok:
+            self._read_page(await response.read())
+        return response
+
+    def _read_page(self, body: bytes) -> None:
+        page = msgspec.json.decode(body)
+        version = int(page["metadata"]["resourceVersion"])
+        if version < self._known_before_list:
+            self._cache.rewind()
+            self._known_before_list = 0
+        for item in page["items"]:
+            self._listed.add(item["metadata"]["uid"])
+            self._cache.put(item)
+        self._hear()
+        if not page["metadata"].get("continue"):
+            self._cache.end_list(self._listed, version)
+            self._listed = set()
+            _LISTS.labels(self._cache.resource.plural).inc()
+
+
+async def watch(credentials: Credentials, process: Process, *caches: Cache[Any]) -> None:
+    """Keep the caches current until cancelled, and tie the process's probes to them."""
+    async with asyncio.TaskGroup() as tasks:
+        for cache in caches:
+            tasks.create_task(Watch(cache, credentials, process).run())
+
+
+async def synced(*caches: Cache[Any]) -> None:
+    for cache in caches:
+        await cache.synced.wait()
