@@ -1,6 +1,7 @@
 """The journal of what leaves the engine on a run's behalf."""
 
 import secrets
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, insert, update
 
@@ -15,13 +16,21 @@ _INSERT = insert(calls)
 _SETTLE = update(calls).where(calls.c.run == bindparam("of"), calls.c.id == bindparam("call"))
 
 
-def begin_model_call(db: Tx, lease: Lease, target: str, now: float) -> str:
+class ModelCall(NamedTuple):
+    id: str
+    namespace: str
+    provider: str
+    model: str
+
+
+def begin_model_call(db: Tx, lease: Lease, now: float) -> ModelCall:
     """The insert is the call's fence: a stale worker's call never goes out."""
-    fence.hold(db, lease)
-    id_ = secrets.token_hex(12)
-    row = {"run": lease.run, "id": id_, "generation": lease.generation, "kind": "model", "target": target}
-    db.execute(_INSERT, row | {"started_at": now})
-    return id_
+    _, run = fence.hold(db, lease)
+    assert run.plan
+    call = ModelCall(secrets.token_hex(12), run.namespace, run.plan.provider, run.plan.turn.model.name)
+    row = {"run": run.id, "id": call.id, "generation": lease.generation, "started_at": now}
+    db.execute(_INSERT, row | {"kind": "model", "target": f"{call.provider}/{call.model}"})
+    return call
 
 
 def settle_model_call(db: Tx, lease: Lease, id_: str, usage: Usage, error: Outcome | None, now: float) -> None:

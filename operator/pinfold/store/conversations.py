@@ -59,3 +59,12 @@ def named(
     if subjects is not None:
         query = query.where(c.subject.in_(subjects))
     return [Conversation(**row._asdict()) for row in db.execute(query.order_by(c.id).limit(limit))]
+
+
+def idle_longest(db: Tx, profile: str, namespace: str | None, count: int) -> list[str]:
+    """Conversations that hold a pod of this profile and are not using it."""
+    c = conversations.c
+    query = select(c.id).where(c.worker_key > "", c.active_run.is_(None), c.claim_profile == profile)
+    if namespace:
+        query = query.where(c.namespace == namespace)
+    return list(db.scalars(query.order_by(c.used_at).limit(count)))

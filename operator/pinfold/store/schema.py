@@ -150,3 +150,26 @@ idempotency_keys = Table(
     Column("run_name", Text, nullable=False),
     Column("outcome", Packed(Outcome)),
 )
+
+snapshots = Table(
+    "snapshots",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("namespace_uid", Text, nullable=False),
+    Column("name", Text),
+    Column("claim", Text, nullable=False),
+    Column("created_by", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("parts", Integer, nullable=False),
+    Column("remove_at", Double),
+    Index("ix_snapshots_name", "namespace_uid", "name", unique=True),
+)
+
+snapshot_parts = Table(
+    "snapshot_parts",
+    metadata,
+    Column("snapshot", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("data", LargeBinary, nullable=False),
+)

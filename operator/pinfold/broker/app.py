@@ -1,0 +1,56 @@
+"""The broker's web application."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import aiohttp
+from aiohttp import web
+
+from pinfold.broker import announcements, turns
+from pinfold.broker.channels import Channels
+from pinfold.broker.leases import Leases
+from pinfold.broker.models.gateway import Gateway
+from pinfold.broker.refusals import refusals
+from pinfold.runs.presence import Presence
+from pinfold.runs.watched import Watched
+from pinfold.store.database import Store
+from pinfold.store.identity import Digests
+from pinfold_worker.protocol import CHANNEL_PATH, MAX_BODY_BYTES
+
+
+class Broker:
+    def __init__(self, store: Store, watched: Watched, digests: Digests, presence: Presence, operator_url: str) -> None:
+        self.leases = Leases(store, digests)
+        self.channels = Channels(store, self.leases, presence)
+        # A cookie that one team's call was given must not go out with another's.
+        self._http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar())
+        self.app = web.Application(middlewares=[refusals], client_max_size=MAX_BODY_BYTES)
+        self.app.add_routes(
+            [
+                web.get(CHANNEL_PATH, self.channels.serve),
+                *announcements.routes(self._http, operator_url),
+                *turns.routes(store, self.leases),
+                *Gateway(store, self.leases, self._http, watched.access).routes(),
+            ]
+        )
+
+    @asynccontextmanager
+    async def serving(self, host: str | None, port: int) -> AsyncIterator[int]:
+        """Yields the port that is in use."""
+        runner = web.AppRunner(
+            self.app,
+            access_log=None,
+            handler_cancellation=True,  # A provider stops being paid when its worker has gone.
+            auto_decompress=False,  # Or a small body could grow past what it was charged for.
+            shutdown_timeout=0.1,  # Workers send everything again, to this replica's successor.
+        )
+        await runner.setup()
+        counting = asyncio.create_task(self.leases.record_stale_calls())
+        try:
+            await web.TCPSite(runner, host, port, backlog=1024).start()
+            yield runner.addresses[0][1]
+        finally:
+            counting.cancel()
+            await runner.cleanup()
+            await self._http.close()

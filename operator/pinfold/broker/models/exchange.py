@@ -1,0 +1,100 @@
+"""One call to a provider: sent with its key, read frame by frame, and metered."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from decimal import Decimal
+
+import aiohttp
+import msgspec
+from aiohttp.http import HttpProcessingError
+
+from pinfold.broker.models import faults
+from pinfold.broker.models.wire import Format, Json, Meter, ProviderFault
+from pinfold.runs.references import Access
+from pinfold.store.records import Usage
+
+MAX_REPLY_BYTES = 64 * 2**20
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=600)
+_MAX_LINE_BYTES = 4 * 2**20
+
+
+class Exchange:
+    def __init__(self, format_: Format, access: Access, request: Json) -> None:
+        """Raises ModelFault unless the request is one that this access allows."""
+        if access.provider.spec.format != format_.NAME or request.get("model") != access.model.name:
+            raise faults.refused(f"This agent may call only {access.model.name}, as {access.provider.spec.format}.")
+        try:
+            self._cap = format_.admit(request, access.model.max_output_tokens)
+        except msgspec.ValidationError as error:
+            raise faults.refused(str(error)[:300]) from None
+        self.streamed = bool(request.get("stream"))
+        self.meter = Meter()
+        self._format = format_
+        self._access = access
+        # Encoded afresh, so that the provider cannot read it differently, as with a key that is given twice.
+        self._body = msgspec.json.encode(request)
+        self._billable = False
+        self._received = 0
+
+    async def frames(self, http: aiohttp.ClientSession) -> AsyncGenerator[bytes]:
+        """The reply, in pieces that are known to be part of one. Raises ModelFault."""
+        provider = self._access.provider
+        url = provider.spec.base_url.rstrip("/") + self._format.PROVIDER_PATH
+        headers = self._format.headers(self._access.api_key) | {"Content-Type": "application/json"}
+        self._billable = True
+        try:
+            async with http.post(
+                url, data=self._body, headers=headers, allow_redirects=False, timeout=_TIMEOUT
+            ) as reply:
+                if reply.status != 200:
+                    self._billable = False
+                    raise faults.from_status(reply.status, provider.metadata.name, self._access.model.name)
+                async for frame in self._events(reply) if self.streamed else self._whole(reply):
+                    yield frame
+            if not self.meter.complete:
+                raise ProviderFault
+        except (ProviderFault, HttpProcessingError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise faults.bad_reply(provider.metadata.name, self._format.NAME) from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            self._billable = not isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+            raise faults.unreachable(provider.metadata.name) from None
+
+    def usage(self) -> Usage:
+        """As reported, or else an upper estimate: no token is shorter than a byte."""
+        if not self._billable:
+            return Usage(model_calls=1)
+        sent, produced = self.meter.input_tokens, self.meter.output_tokens
+        sent = len(self._body) if sent is None else sent
+        produced = min(self._cap, self._received) if produced is None else produced
+        prices = (self._access.model.input_price_per_million, self._access.model.output_price_per_million)
+        if prices[0] is None or prices[1] is None:
+            return Usage(sent, produced, 1)
+        return Usage(sent, produced, 1, (sent * Decimal(prices[0]) + produced * Decimal(prices[1])) / 1_000_000)
+
+    async def _events(self, reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        name, data = b"", list[bytes]()
+        while line := self._counted(await reply.content.readline(max_line_length=_MAX_LINE_BYTES)):
+            field, _, value = line.rstrip(b"\r\n").partition(b":")
+            if field == b"event":
+                name = b"event: " + value.strip() + b"\n"
+            elif field == b"data":
+                data.append(value.strip())
+            elif data and not line.strip():
+                payload = b" ".join(data)
+                self._format.measure(self.meter, payload)
+                if self.meter.ended and not self.meter.complete:
+                    raise ProviderFault
+                yield name + b"data: " + payload + b"\n\n"
+                name, data = b"", []
+
+    async def _whole(self, reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        body = b"".join([self._counted(chunk) async for chunk in reply.content.iter_any()])
+        self._format.measure(self.meter, body)
+        if self.meter.complete:
+            self.meter.ended = True
+            yield body
+
+    def _counted(self, data: bytes) -> bytes:
+        self._received += len(data)
+        if self._received > MAX_REPLY_BYTES:
+            raise ProviderFault
+        return data

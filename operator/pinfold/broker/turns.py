@@ -1,0 +1,55 @@
+"""A worker's calls on its own turn. Each is one fenced transaction."""
+
+import time
+
+import msgspec
+from aiohttp import web
+from prometheus_client import Histogram
+
+from pinfold.broker.leases import Leases
+from pinfold.store import turns
+from pinfold.store.database import Store
+from pinfold.store.records import Lease
+from pinfold_worker import protocol
+from pinfold_worker.protocol import Changes, Commit, Cursor, EventBatch, Failure
+
+COMMIT_SECONDS = Histogram("pinfold_turn_commit_seconds", "The time to commit a turn.")
+
+_EVENTS = msgspec.msgpack.Decoder(EventBatch)
+_CURSOR: msgspec.msgpack.Decoder[Cursor | None] = msgspec.msgpack.Decoder(Cursor | None)
+_CHANGES = msgspec.msgpack.Decoder(Changes)
+_COMMIT = msgspec.msgpack.Decoder(Commit)
+_FAILURE = msgspec.msgpack.Decoder(Failure)
+
+
+def routes(store: Store, leases: Leases) -> list[web.RouteDef]:
+    async def events(request: web.Request, lease: Lease) -> web.Response:
+        await store.write(turns.record, lease, _EVENTS.decode(await request.read()))
+        return web.Response(status=204)
+
+    async def head(request: web.Request, lease: Lease) -> web.Response:
+        page = await store.write(turns.restore, lease, _CURSOR.decode(await request.read()))
+        return web.Response(body=msgspec.msgpack.encode(page))
+
+    async def changes(request: web.Request, lease: Lease) -> web.Response:
+        await store.write(turns.stage, lease, _CHANGES.decode(await request.read()))
+        return web.Response(status=204)
+
+    async def commit(request: web.Request, lease: Lease) -> web.Response:
+        turn = _COMMIT.decode(await request.read())
+        with COMMIT_SECONDS.time():
+            await store.write(turns.commit, lease, turn, time.time())
+        return web.Response(status=204)
+
+    async def fail(request: web.Request, lease: Lease) -> web.Response:
+        await store.write(turns.fail, lease, _FAILURE.decode(await request.read()), time.time())
+        return web.Response(status=204)
+
+    handlers = {
+        protocol.EVENTS_PATH: events,
+        protocol.HEAD_PATH: head,
+        protocol.CHANGES_PATH: changes,
+        protocol.COMMIT_PATH: commit,
+        protocol.FAIL_PATH: fail,
+    }
+    return [web.post(path, leases.gate(handler.__name__, handler)) for path, handler in handlers.items()]

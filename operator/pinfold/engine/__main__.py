@@ -1,0 +1,60 @@
+"""`python -m pinfold.engine`."""
+
+import asyncio
+import logging
+import sys
+
+from pinfold.broker.app import Broker
+from pinfold.engine.settings import BROKER_PORT, TRIPWIRE_PORT, Settings
+from pinfold.kube import process, watch
+from pinfold.kube.client import Kube
+from pinfold.runs.controller import Controller
+from pinfold.runs.presence import Presence
+from pinfold.runs.watched import Watched
+from pinfold.store import keys
+from pinfold.store.database import Store
+from pinfold.store.errors import StoreTooNew, StoreUnavailable
+from pinfold.store.identity import Digests
+
+log = logging.getLogger("pinfold.engine")
+
+
+async def open_store(store: Store, settings: Settings) -> Digests:
+    while True:
+        try:
+            await store.migrate()
+            return Digests(settings.key.encode() if settings.key else await store.write(keys.root_key))
+        except StoreTooNew as error:
+            log.error("%s", error)
+            raise
+        except StoreUnavailable as error:
+            log.warning("%s", error)
+            await asyncio.sleep(1)
+
+
+async def main(engine: process.Process) -> None:
+    settings = Settings.from_environment()
+    serving = asyncio.Event()
+    engine.ready_when("broker", serving.is_set)
+    store = Store(settings.database_url)
+    digests = await open_store(store, settings)
+    watched = Watched(settings.namespace)
+    async with Kube() as kube, asyncio.TaskGroup() as tasks:
+        presence = Presence(store)
+        controller = Controller(kube, store, watched, digests, presence)
+        tasks.create_task(store.follow())
+        tasks.create_task(watch.watch(kube.credentials, engine, *watched.caches))
+        await watch.synced(*watched.caches)
+
+        broker = Broker(store, watched, digests, presence, settings.operator_url)
+        # The tripwire listens whenever the broker does. So a worker that reaches one and not the other is sealed.
+        tripwire = await asyncio.start_server(lambda _, writer: writer.close(), port=TRIPWIRE_PORT)
+        async with tripwire, broker.serving(None, BROKER_PORT):
+            serving.set()
+            await controller.run(settings.retention)
+
+
+if __name__ == "__main__":
+    # A transaction's thread gives up the GIL at each statement, and by default would wait 5 ms to have it back.
+    sys.setswitchinterval(0.0005)
+    process.run(main)

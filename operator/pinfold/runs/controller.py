@@ -1,0 +1,151 @@
+"""What wakes each of the engine's reconcilers."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+
+from pinfold.api import Agent, AgentRun, ModelProvider, SandboxClaim, SandboxProfile
+from pinfold.kube.client import Kube
+from pinfold.kube.queue import WorkQueue
+from pinfold.kube.resources import Key
+from pinfold.runs.conversations import Conversations
+from pinfold.runs.definitions import Definitions
+from pinfold.runs.finished import FinishedRuns
+from pinfold.runs.presence import Presence
+from pinfold.runs.watched import Watched
+from pinfold.store import conversations, retention
+from pinfold.store.bus import CONVERSATION, RESYNC
+from pinfold.store.database import Store
+from pinfold.store.errors import StoreUnavailable
+from pinfold.store.identity import Digests
+
+log = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 300
+_GIVE_WAY_SECONDS = 3
+
+
+def _crowded(claim: SandboxClaim) -> tuple[str, str | None] | None:
+    """The profile, and the namespace if it matters, in which a pod must be freed for this claim."""
+    ready = claim.status.condition("Ready")
+    if ready and ready.reason == "NamespaceAtCapacity":
+        return claim.spec.profile, claim.metadata.namespace
+    return (claim.spec.profile, None) if ready and ready.reason in ("AtCapacity", "QuotaExceeded") else None
+
+
+async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            await chore()
+        except StoreUnavailable as error:
+            log.warning("%s", error)
+        await asyncio.sleep(seconds)
+
+
+class Controller:
+    def __init__(self, kube: Kube, store: Store, watched: Watched, digests: Digests, presence: Presence) -> None:
+        self._store = store
+        self._watched = watched
+        self._presence = presence
+        self._conversations = Conversations(kube, store, watched, digests, presence)
+        self._finished = FinishedRuns(kube, store, watched, presence)
+        self._definitions = Definitions(kube, watched, presence)
+        self._queue = WorkQueue("conversations", self._conversations.reconcile, 32)
+        self._resync = asyncio.Event()
+        self._unfinished = watched.runs.index(lambda run: not run.finished or None)
+        self._bound = watched.claims.index(lambda claim: bool(claim.spec.conversation and claim.status.pod) or None)
+        self._waiting = watched.claims.index(lambda claim: bool(_crowded(claim)) or None)
+
+        watched.runs.on_change(self._on_run)
+        watched.claims.on_change(lambda _, old, new: self._wake_claim(new or old))
+        watched.agents.on_change(self._on_definition)
+        watched.profiles.on_change(self._on_definition)
+        watched.providers.on_change(self._on_definition)
+        watched.secrets.on_change(lambda *_: self._recheck())
+        watched.namespaces.on_change(lambda key, old, new: old != new and self._recheck(key.name))
+        store.bus.subscribe(CONVERSATION, self._queue.add)
+        store.bus.subscribe(RESYNC, lambda _: self._resync.set())
+        presence.on_change.append(self._resync.set)
+
+    async def run(self, retention_seconds: float) -> None:
+        """Start once the caches are synced."""
+        async with asyncio.TaskGroup() as tasks:
+            for queue in (self._queue, self._finished.queue, self._definitions.agents, self._definitions.providers):
+                tasks.create_task(queue.run())
+            tasks.create_task(self._presence.run())
+            tasks.create_task(_every(1, self._sweep))
+            tasks.create_task(_every(1, self._find_silent_workers))
+            tasks.create_task(_every(_GIVE_WAY_SECONDS, self._make_room))
+            tasks.create_task(_every(min(retention_seconds, 600), partial(self._forget, retention_seconds)))
+
+    def _on_run(self, key: Key, old: AgentRun | None, new: AgentRun | None) -> None:
+        if new and not new.finished:
+            self._wake_run(new)
+        elif old and not old.finished:
+            self._wake_run(old)
+        for follower in self._finished.followers[key].values():
+            self._wake_run(follower)
+
+    def _on_definition(
+        self,
+        key: Key,
+        old: Agent | SandboxProfile | ModelProvider | None,
+        new: Agent | SandboxProfile | ModelProvider | None,
+    ) -> None:
+        if old is None or new is None or old.metadata.generation != new.metadata.generation:
+            self._recheck(key.namespace or None)
+
+    def _wake_run(self, run: AgentRun) -> None:
+        if id_ := self._conversations.id_of(run):
+            self._queue.add(id_)
+
+    def _wake_claim(self, claim: SandboxClaim | None) -> None:
+        if claim and claim.spec.conversation:
+            self._queue.add(claim.spec.conversation)
+
+    def _recheck(self, namespace: str | None = None) -> None:
+        """Something that Agents and runs may name has changed."""
+        if not all(cache.synced.is_set() for cache in self._watched.caches):
+            return  # The first sweep covers everything.
+        self._definitions.recheck(namespace)
+        for key, run in self._unfinished[True].items():
+            if namespace in (None, key.namespace):
+                self._wake_run(run)
+        for key, claim in self._bound[True].items():
+            if namespace in (None, key.namespace):
+                self._wake_claim(claim)
+
+    async def _sweep(self) -> None:
+        """Look at everything: at the start, whenever notices may have been lost, and now and then."""
+        self._resync.clear()
+        self._recheck()
+        for claim in self._watched.claims.values():
+            self._wake_claim(claim)
+        for id_ in await self._store.read(conversations.unsettled):
+            self._queue.add(id_)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._resync.wait(), _SWEEP_SECONDS)
+
+    async def _find_silent_workers(self) -> None:
+        for claim in self._bound[True].values():
+            if claim.status.pod and self._presence.is_silent(claim.status.pod.worker_key):
+                self._wake_claim(claim)
+
+    async def _make_room(self) -> None:
+        """Idle conversations give their pods to claims that wait at a limit."""
+        for place, count in Counter(map(_crowded, self._waiting[True].values())).items():
+            assert place
+            for id_ in await self._store.read(conversations.idle_longest, *place, count):
+                if self._presence.owns(id_):
+                    self._conversations.give_way.add(id_)
+                    self._queue.add(id_)
+
+    async def _forget(self, retention_seconds: float) -> None:
+        if self._presence.owns("retention"):
+            for remove in (retention.remove_runs, retention.remove_conversations):
+                while await self._store.write(remove, time.time() - retention_seconds):
+                    pass

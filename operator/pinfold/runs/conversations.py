@@ -1,0 +1,199 @@
+"""The conversation reconciler: observe, advance in the store, then make the claim and the statuses follow.
+
+The store moves first, so a crash between any two writes leaves only work that the next pass will find.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from prometheus_client import Counter
+
+from pinfold.api import AgentRun, SandboxClaim
+from pinfold.kube.client import Kube
+from pinfold.kube.errors import Conflict, Forbidden, NotFound
+from pinfold.kube.resources import Key
+from pinfold.runs import decisions, status
+from pinfold.runs.advance import KEY_IN_USE, Advanced, advance
+from pinfold.runs.decisions import Observed
+from pinfold.runs.presence import Presence
+from pinfold.runs.publish import publish
+from pinfold.runs.references import Wait
+from pinfold.runs.watched import Watched
+from pinfold.store import conversations
+from pinfold.store.database import Store
+from pinfold.store.errors import StoreUnavailable
+from pinfold.store.identity import LINE_LENGTH, Digests
+from pinfold.store.records import Conversation
+
+RUNS = Counter("pinfold_runs", "Runs that finished.", ["reason"])
+DEPOSED = Counter("pinfold_workers_deposed", "Workers on which the fence was closed.", ["cause"])
+
+# Most waits are over before anyone could read of them, and each status write would delay the first token.
+_QUIET_SECONDS = 0.3
+_COLD_START_SECONDS = 3.0
+_POLL_SECONDS = 1.0
+
+
+class Conversations:
+    def __init__(
+        self,
+        kube: Kube,
+        store: Store,
+        watched: Watched,
+        digests: Digests,
+        presence: Presence,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._kube = kube
+        self._store = store
+        self._watched = watched
+        self._digests = digests
+        self._presence = presence
+        self._clock = clock
+        self._requests = watched.runs.index(self._line)
+        self._claims = watched.claims.index(lambda claim: claim.spec.conversation)
+        self.give_way: set[str] = set()
+
+    def id_of(self, run: AgentRun) -> str | None:
+        owner = self._watched.owner(run)
+        return self._digests.conversation(owner, run.metadata.uid) if owner else None
+
+    async def reconcile(self, id_: str) -> float | None:
+        if not self._presence.owns(id_):
+            return None
+        # Claims are noted before the store is read. A name is stored before its claim is made, so any of these that
+        # the store does not name is obsolete, not new.
+        claims = list(self._claims[id_].values())
+        try:
+            state = await self._advance(id_, frozenset())
+            if state and (gone := await self._confirm_gone(state)):
+                state = await self._advance(id_, gone)
+        except StoreUnavailable as error:
+            for request in self._requests_of(id_):
+                wait = Wait("StoreUnavailable", str(error))
+                await publish(self._kube, self._watched.runs, request, status.waiting(request, None, wait))
+            raise
+        obsolete = [claim for claim in claims if not state or claim.metadata.name != state.conversation.claim_name]
+        try:
+            return await self._report(state, await self._request_pod(state)) if state else None
+        finally:
+            await asyncio.gather(*map(self._delete, obsolete))
+
+    def _line(self, run: AgentRun) -> str | None:
+        if run.finished:
+            return None
+        spec, metadata = run.spec, run.metadata
+        return self._digests.line(metadata.namespace, spec.subject or "", spec.agent, spec.conversation, metadata.uid)
+
+    def _requests_of(self, id_: str) -> list[AgentRun]:
+        requests = list(self._requests[id_[:LINE_LENGTH]].values())
+        return requests if requests and self.id_of(requests[0]) == id_ else []
+
+    async def _advance(self, id_: str, gone: frozenset[str]) -> Advanced | None:
+        give_way = id_ in self.give_way
+        self.give_way.discard(id_)
+        if requests := self._requests_of(id_):
+            owner = self._watched.owner(requests[0])
+            references = self._watched.references(requests[0].metadata.namespace, requests[0].spec.agent)
+        elif stored := await self._store.read(conversations.get, id_):
+            owner, references = None, self._watched.references(stored.namespace, stored.agent)
+        else:
+            return None
+        claims = {claim.metadata.name: claim for claim in self._claims[id_].values()}
+        workers = [claim.status.pod.worker_key for claim in claims.values() if claim.status.pod]
+        seen = Observed(
+            requests={request.metadata.uid: request for request in requests},
+            claims=claims,
+            references=references,
+            held_back={request.metadata.uid: wait for request in requests if (wait := self._predecessor(request))},
+            gone=gone,
+            silent={key for key in workers if self._presence.is_silent(key)},
+            give_way=give_way,
+        )
+        state = await self._store.write(advance, id_, owner, seen, self._digests, self._clock())
+        for cause in state.deposed if state else ():
+            DEPOSED.labels(cause).inc()
+        return state
+
+    def _predecessor(self, request: AgentRun) -> Wait | None:
+        if (name := request.spec.after) is None:
+            return None
+        earlier = self._watched.runs.get(Key(request.metadata.namespace, name))
+        if earlier and earlier.finished:
+            return None
+        return Wait("WaitingForRun", f"AgentRun {name} {'has not finished' if earlier else 'does not exist'}.")
+
+    async def _confirm_gone(self, state: Advanced) -> frozenset[str]:
+        """Read live whatever the store knows and the caches do not."""
+        conversation, gone = state.conversation, set()
+        for run in state.runs.values():
+            if run.outcome is None and run.id not in state.seen.requests:
+                live = await self._watched.runs.refresh(self._kube, Key(run.namespace, run.name))
+                # Without its namespace in the cache, a run's conversation is not known, which is not the same as gone.
+                moved = live is not None and self.id_of(live) not in (None, conversation.id)
+                if live is None or live.metadata.uid != run.id or live.finished or moved:
+                    gone.add(run.id)
+        if conversation.claim_uid and not state.seen.claim(conversation):
+            claim = await self._watched.claims.refresh(self._kube, _claim_key(conversation))
+            if claim is None or claim.metadata.uid != conversation.claim_uid:
+                gone.add(conversation.claim_uid)
+        return frozenset(gone)
+
+    async def _request_pod(self, state: Advanced) -> Wait | None:
+        """Make the claim, or ask it for the next generation. Returns why the API server would not have it."""
+        conversation, claims = state.conversation, self._watched.claims
+        if conversation.claim_name is None or conversation.worker_key:
+            return None
+        key, claim, wanted = _claim_key(conversation), state.seen.claim(conversation), conversation.generation + 1
+        try:
+            if claim is None and conversation.claim_uid is None:
+                spec = {"profile": conversation.claim_profile, "conversation": conversation.id, "minGeneration": wanted}
+                claims.put(await self._kube.create(claims.resource, {"metadata": key._asdict(), "spec": spec}))
+            elif claim and max(claim.spec.min_generation or 0, claim.status.lease_generation or 0) < wanted:
+                patch = {"metadata": {"uid": claim.metadata.uid}, "spec": {"minGeneration": wanted}}
+                claims.put(await self._kube.patch(claims.resource, key, patch))
+        except (Conflict, NotFound):
+            await claims.refresh(self._kube, key)
+        except Forbidden as error:
+            return Wait("ClaimRefused", error.message)
+        return None
+
+    async def _delete(self, claim: SandboxClaim) -> None:
+        key = Key(claim.metadata.namespace, claim.metadata.name)
+        with suppress(Conflict):
+            await self._kube.delete(self._watched.claims.resource, key, uid=claim.metadata.uid)
+        self._watched.claims.remove(key, claim.metadata.uid)
+
+    async def _report(self, state: Advanced, refusal: Wait | None) -> float | None:
+        """Write the statuses. Returns the seconds until something falls due."""
+        conversation, seen, now = state.conversation, state.seen, self._clock()
+        first = decisions.first_in_line(state.runs, seen)
+        due = [now + _POLL_SECONDS] if refusal else []
+        if conversation.claim_name and not conversation.active_run:
+            due += [until for until in [decisions.idle_until(conversation, seen)] if until > now]
+        for run in state.runs.values():
+            if (request := seen.requests.get(run.id)) is None:
+                continue
+            if run.outcome:
+                await publish(self._kube, self._watched.runs, request, status.finished(request, run, run.outcome))
+                RUNS.labels(run.outcome.reason).inc()
+                continue
+            wait = refusal if refusal and run is first else decisions.waiting_for(conversation, run, first, seen)
+            quiet_until = run.created_at + (
+                _COLD_START_SECONDS if wait.reason == "WaitingForOperator" else _QUIET_SECONDS
+            )
+            if now < quiet_until:
+                due.append(quiet_until)
+            else:
+                await publish(self._kube, self._watched.runs, request, status.waiting(request, run, wait))
+            if wait.reason == KEY_IN_USE:
+                due.append(now + _POLL_SECONDS)
+            if run.deadline:
+                due.append(run.deadline)
+        return max(min(due) - self._clock(), 0) if due else None
+
+
+def _claim_key(conversation: Conversation) -> Key:
+    return Key(conversation.namespace, conversation.claim_name or "")

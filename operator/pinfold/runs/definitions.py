@@ -1,0 +1,55 @@
+"""The conditions of Agents and ModelProviders."""
+
+from pinfold.api import Agent, ModelProvider
+from pinfold.api.meta import Status
+from pinfold.kube import conditions
+from pinfold.kube.client import Kube
+from pinfold.kube.queue import WorkQueue
+from pinfold.kube.resources import Key
+from pinfold.runs.presence import Presence
+from pinfold.runs.publish import publish
+from pinfold.runs.references import Wait
+from pinfold.runs.watched import Watched
+
+
+def _status(seen: Agent | ModelProvider, problem: Wait | None, fine: str) -> Status:
+    states = (
+        conditions.reconciling(seen.status, problem.reason, problem.message)
+        if problem
+        else conditions.ready(seen.status, "Valid", fine)
+    )
+    return Status(observed_generation=seen.metadata.generation, conditions=states)
+
+
+class Definitions:
+    def __init__(self, kube: Kube, watched: Watched, presence: Presence) -> None:
+        self._kube = kube
+        self._watched = watched
+        self._presence = presence
+        self.agents = WorkQueue("agents", self._reconcile_agent, 4)
+        self.providers = WorkQueue("providers", self._reconcile_provider, 2)
+        watched.agents.on_change(lambda key, *_: self.agents.add(key))
+        watched.providers.on_change(lambda key, *_: self.providers.add(key))
+
+    def recheck(self, namespace: str | None = None) -> None:
+        for key in self._watched.agents:
+            if namespace in (None, key.namespace):
+                self.agents.add(key)
+        for key in self._watched.providers:
+            self.providers.add(key)
+
+    async def _reconcile_agent(self, key: Key) -> None:
+        found = self._watched.references(*key)
+        if not isinstance(found, Wait) and self._presence.owns(found.agent.metadata.uid):
+            status = _status(found.agent, found.problem(), "Its profile and model exist, and may be used.")
+            await publish(self._kube, self._watched.agents, found.agent, status)
+
+    async def _reconcile_provider(self, key: Key) -> None:
+        provider = self._watched.providers.get(key)
+        if provider and self._presence.owns(provider.metadata.uid):
+            reference = provider.spec.api_key_secret_ref
+            found = self._watched.credential(reference) if reference else None
+            status = _status(
+                provider, found if isinstance(found, Wait) else None, "It is not called until a run needs it."
+            )
+            await publish(self._kube, self._watched.providers, provider, status)

@@ -1,0 +1,65 @@
+"""An AgentRun's status, as a function of its row in the store."""
+
+from datetime import UTC, datetime
+
+from pinfold.api import AgentRun
+from pinfold.api.run import STATUS_OUTPUT_BYTES, RunStatus, Usage
+from pinfold.kube import conditions
+from pinfold.runs.references import Wait
+from pinfold.store.records import SUCCEEDED, Outcome, Run
+
+
+def _time(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(int(seconds), UTC)
+
+
+def _progress(run: Run) -> dict[str, object]:
+    return {
+        "claim_name": run.claim_name,
+        "lease_generation": run.generation,
+        "attempts": run.attempt or None,
+        "started_at": _time(run.started_at),
+        "stale_calls": run.stale_calls or None,
+    }
+
+
+def totals(run: Run) -> dict[str, object]:
+    """The fields that can still change after the end: a cut model call is charged, and a zombie may call."""
+    used = run.usage
+    usage = Usage(
+        input_tokens=used.input_tokens,
+        output_tokens=used.output_tokens,
+        model_calls=used.model_calls,
+        cost=used.cost_text,
+    )
+    return {"usage": usage, "stale_calls": run.stale_calls or None}
+
+
+def waiting(request: AgentRun, run: Run | None, wait: Wait) -> RunStatus:
+    """Without a row, as when the store is down, the rest of the status stands."""
+    old = request.status
+    states = [
+        conditions.condition(old, "Succeeded", "Unknown", wait.reason, wait.message),
+        *conditions.reconciling(old, wait.reason, wait.message),
+    ]
+    known = _progress(run) if run else {}
+    return old.model_copy(update=known | {"observed_generation": request.metadata.generation, "conditions": states})
+
+
+def finished(request: AgentRun, run: Run, outcome: Outcome) -> RunStatus:
+    old, succeeded = request.status, outcome.reason == SUCCEEDED
+    states = [
+        conditions.condition(old, "Succeeded", "True" if succeeded else "False", outcome.reason, outcome.message),
+        *(conditions.ready if succeeded else conditions.stalled)(old, outcome.reason, outcome.message),
+    ]
+    output = (outcome.output or "").encode()
+    status = RunStatus(
+        observed_generation=request.metadata.generation,
+        conditions=states,
+        output=None if outcome.output is None else output[:STATUS_OUTPUT_BYTES].decode(errors="ignore"),
+        output_truncated=len(output) > STATUS_OUTPUT_BYTES or None,
+        durability=outcome.durability,
+        replay_of=run.replay_of,
+        finished_at=_time(run.finished_at),
+    )
+    return status.model_copy(update=_progress(run) | totals(run))
