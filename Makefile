@@ -1,0 +1,63 @@
+PYTHON ?= python3
+HARNESS ?= plain
+BIN := .venv/bin
+VENV := .venv/installed
+
+.PHONY: help venv up down demo image test lint unit cluster-test bench soak lock crds
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+venv: $(VENV) ## Install the locked Python packages into .venv
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Pinfold needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet "$$(grep -o '^uv==[^ ]*' requirements/dev.txt)"
+
+$(VENV): requirements/dev.txt pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --require-hashes --requirements requirements/dev.txt
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
+	@touch $@
+
+up: $(VENV) ## Start the local cluster, with this checkout installed
+	@$(BIN)/python -m hack up
+
+down: $(VENV) ## Remove the local cluster
+	@$(BIN)/python -m hack down
+
+demo: up ## Run an agent on the local cluster, and print its answer
+	@$(BIN)/python -m hack demo
+
+image: $(VENV) ## Build the worker image for HARNESS, and load it if the cluster runs
+	@$(BIN)/python -m hack image $(HARNESS)
+
+test: $(VENV) ## Lint, types, unit tests and cluster tests
+	@$(MAKE) --no-print-directory --jobs=2 up lint unit
+	@$(MAKE) --no-print-directory cluster-test
+
+lint: $(VENV) ## ruff, mypy and the import layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+unit: $(VENV) ## The tests that need no cluster
+	@$(BIN)/python -m hack tools
+	$(BIN)/pytest tests/unit $(ARGS)
+
+cluster-test: $(VENV) ## The cluster tests, on what `make up` last installed
+	hack/in-cluster pytest tests/cluster $(ARGS)
+
+bench: up ## The benchmarks
+	hack/in-cluster python -m bench $(ARGS)
+
+soak: up ## The long fault and scale runs
+	hack/in-cluster pytest tests/soak $(ARGS)
+
+lock: | $(BIN)/uv ## Update requirements/ after a change to pyproject.toml
+	$(BIN)/python -m hack.lock
+	@$(MAKE) --no-print-directory venv
+
+crds: $(VENV) ## Generate crds/ from the models
+	$(BIN)/python -m pinfold.api.crds crds

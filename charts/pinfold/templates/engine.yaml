@@ -1,0 +1,90 @@
+{{- $engine := list $ "engine" -}}
+{{- $postgres := .Values.database.secretRef -}}
+{{- if and (not $postgres) (gt (int .Values.engine.replicas) 1) }}
+{{- fail "engine.replicas above 1 needs PostgreSQL: set database.secretRef. SQLite serves one process." }}
+{{- end -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "pinfold.metadata" $engine | nindent 2 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "pinfold.metadata" $engine | nindent 2 }}
+spec:
+  replicas: {{ .Values.engine.replicas }}
+  revisionHistoryLimit: 2
+  strategy:
+    {{- if $postgres }}
+    type: RollingUpdate
+    # Spelled out so that Helm owns them: the API server's defaults would block a later change to Recreate.
+    rollingUpdate: {maxSurge: 100%, maxUnavailable: 0}
+    {{- else }}
+    type: Recreate
+    {{- end }}
+  selector:
+    matchLabels: {{- include "pinfold.selector" "engine" | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "pinfold.selector" "engine" | nindent 8 }}
+    spec:
+      {{- include "pinfold.pod" $engine | nindent 6 }}
+      containers:
+      - command: [python, -m, pinfold.engine]
+        {{- include "pinfold.container" $engine | nindent 8 }}
+        - {name: PINFOLD_POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+        - {name: PINFOLD_OPERATOR_URL, value: "http://pinfold-operator.{{ .Release.Namespace }}.svc:8090"}
+        - {name: PINFOLD_RETENTION, value: {{ .Values.engine.retention | quote }}}
+        - name: PINFOLD_DATABASE_URL
+          {{- if $postgres }}
+          valueFrom: {secretKeyRef: {{ toJson $postgres }}}
+          {{- else }}
+          value: sqlite:////data/pinfold.db
+          {{- end }}
+        {{- with .Values.engine.keySecretRef }}
+        - {name: PINFOLD_KEY, valueFrom: {secretKeyRef: {{ toJson . }}}}
+        {{- end }}
+        ports:
+        - {name: api, containerPort: 8080}
+        - {name: broker, containerPort: 8081}
+        - {name: tripwire, containerPort: 8082}
+        - {name: metrics, containerPort: 9090}
+        volumeMounts:
+        - {name: tmp, mountPath: /tmp}
+        {{- if not $postgres }}
+        - {name: data, mountPath: /data}
+        {{- end }}
+      volumes:
+      - {name: tmp, emptyDir: {sizeLimit: 1Gi}}
+      {{- if not $postgres }}
+      - {name: data, persistentVolumeClaim: {claimName: pinfold-engine}}
+      {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "pinfold.metadata" $engine | nindent 2 }}
+spec:
+  selector: {{- include "pinfold.selector" "engine" | nindent 4 }}
+  # Each equals its container's port: some network plugins judge policies before they translate.
+  ports:
+  - {name: api, port: 8080}
+  - {name: broker, port: 8081}
+  - {name: tripwire, port: 8082}
+  - {name: metrics, port: 9090}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "pinfold.metadata" $engine | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "pinfold.selector" "engine" | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+  # No selector can name the API server, which carries users' calls to the first port.
+  # The tripwire must be open here: a worker that cannot reach it then knows that its own policy is in force.
+  - ports: [{port: 8080}, {port: 8082}, {port: 9090}]
+  - ports: [{port: 8081}]
+    from:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: {{ .Values.sandboxes.namespace | quote }}}
+    - podSelector:
+        matchLabels: {{- include "pinfold.selector" "engine" | nindent 10 }}

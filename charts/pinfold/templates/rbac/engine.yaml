@@ -1,0 +1,25 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pinfold-engine
+rules:
+- {apiGroups: [pinfold.dev], resources: [agents, modelproviders, sandboxprofiles], verbs: [get, list, watch]}
+- {apiGroups: [pinfold.dev], resources: [agentruns], verbs: [get, list, watch, create, patch, delete, actas]}
+- {apiGroups: [pinfold.dev], resources: [sandboxclaims], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [pinfold.dev], resources: [agentruns/status, agents/status, modelproviders/status], verbs: [patch, update]}
+- {apiGroups: [pinfold.dev], resources: [accesstickets], verbs: [get, list, create, delete]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+- {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+---
+{{ include "pinfold.bindRole" (list $ "engine" "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: pinfold-engine
+  namespace: {{ .Release.Namespace }}
+rules:
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
+---
+{{ include "pinfold.bindRole" (list $ "engine" .Release.Namespace) }}

@@ -1,0 +1,61 @@
+# Bind the first three in a team's namespace. `conversations`, `snapshots` and `sandboxclaims/exec` exist only in the engine,
+# which asks the API server whether the caller holds the verb.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pinfold-viewer
+  labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
+rules:
+- {apiGroups: [pinfold.dev], resources: [agents, agentruns, sandboxclaims, conversations, snapshots], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pinfold-runner
+  labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
+rules:
+- {apiGroups: [pinfold.dev], resources: [agents, agentruns, sandboxclaims, conversations, snapshots], verbs: [get, list, watch]}
+- {apiGroups: [pinfold.dev], resources: [agentruns, sandboxclaims], verbs: [create, update, patch, delete, deletecollection]}
+- {apiGroups: [pinfold.dev], resources: [sandboxclaims/exec, snapshots], verbs: [create]}
+- {apiGroups: [pinfold.dev], resources: [conversations, snapshots], verbs: [delete]}
+---
+# Writing Agents is apart from running them: a runner cannot change the instructions that others' runs get.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pinfold-author
+  labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
+rules:
+- {apiGroups: [pinfold.dev], resources: [agents], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
+---
+# What every user needs outside their own namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pinfold-user
+rules:
+- {apiGroups: [pinfold.dev], resources: [sandboxprofiles, modelproviders], verbs: [get, list, watch]}
+- {apiGroups: [pinfold.dev], resources: [accesstickets], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: pinfold-user
+  namespace: {{ .Release.Namespace }}
+rules:
+- {apiGroups: [""], resources: [services/proxy], resourceNames: ["pinfold-engine:api"], verbs: [get, create, delete]}
+{{- range $kind := list "ClusterRole" "Role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: pinfold-user
+  {{- if eq $kind "Role" }}
+  namespace: {{ $.Release.Namespace }}
+  {{- end }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: pinfold-user}
+subjects:
+{{- range $.Values.users.groups }}
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote . }}}
+{{- end }}
+{{- end }}

@@ -1,0 +1,59 @@
+"""`python -m hack COMMAND`: what the Makefile's targets run."""
+
+import argparse
+import functools
+import sys
+
+from hack import demo, install, routes, tools
+from hack.images import recipes
+from hack.images.shipping import build, ship
+from hack.steps import Failure, exclusive, say, step, together
+
+
+def up() -> None:
+    with exclusive("cluster"):
+        cluster = routes.choose()
+        if not cluster.is_running():
+            cluster.prepare()
+            together(cluster.start, *(functools.partial(build, cluster, image) for image in install.images()))
+        install.install(cluster)
+    say("Pinfold is up. Try: hack/in-cluster kubectl get pinfold")
+
+
+def down() -> None:
+    with exclusive("cluster"), step("remove the cluster"):
+        routes.choose().remove()
+
+
+def image(harness: str) -> None:
+    cluster, worker = routes.choose(), recipes.worker(harness)
+    cluster.prepare()
+    build(cluster, worker)
+    print(ship(cluster, worker) if cluster.is_running() else worker.tag)
+
+
+def install_test_tools() -> None:
+    together(tools.clients, tools.postgres)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="hack")
+    commands = parser.add_subparsers(required=True)
+    for name, action in {
+        "up": up,
+        "down": down,
+        "demo": demo.main,
+        "tools": install_test_tools,
+        "image": image,
+    }.items():
+        commands.add_parser(name).set_defaults(action=action)
+    commands.choices["image"].add_argument("harness", choices=recipes.HARNESSES)
+    arguments = vars(parser.parse_args())
+    try:
+        arguments.pop("action")(**arguments)
+    except Failure as failure:
+        sys.exit(f"error: {failure}")
+
+
+if __name__ == "__main__":
+    main()

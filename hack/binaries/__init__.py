@@ -1,0 +1,1 @@
+"""Real Kubernetes straight from binaries, for Linux machines where no Docker engine answers."""

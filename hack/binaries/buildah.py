@@ -1,0 +1,94 @@
+"""Builds the Dockerfiles with no daemon and no registry, in an image store of its own."""
+
+import io
+import json
+import shutil
+import tarfile
+from pathlib import Path
+from typing import IO, Any
+
+from hack.binaries import debian
+from hack.images.recipes import DEBIAN, Image
+from hack.paths import CACHE
+from hack.steps import exclusive, run, succeeds
+
+STORE = CACHE / "images"
+# In a mount namespace of its own, so that not even an interrupted build leaves a mount behind.
+BUILDAH = (
+    *("unshare", "--mount", "buildah", "--storage-driver=overlay"),
+    *(f"--root={STORE / 'root'}", f"--runroot={STORE / 'run'}"),
+)
+
+
+def has(tag: str) -> bool:
+    return succeeds(*BUILDAH, "inspect", "--type=image", tag)
+
+
+def build(image: Image, context: Path) -> None:
+    options = image.build_options()
+    if image.base == DEBIAN:
+        options += ["--build-arg", f"BASE={_debian()}"]
+    run(*BUILDAH, "build", "--isolation=chroot", "--pull-never", "--format=oci", *options, context)
+
+
+def _debian() -> str:
+    tag = f"localhost/pinfold/debian:{debian.RELEASE}"
+    with exclusive("debian-image"):
+        if not has(tag):
+            container = run(*BUILDAH, "from", "scratch").strip()
+            run(*BUILDAH, "add", container, debian.base_filesystem(), "/")
+            run(*BUILDAH, "commit", "--rm", container, tag)
+    return tag
+
+
+def export(image: Image, present: set[str], archive: IO[bytes]) -> None:
+    """Write an OCI archive without the blobs that the node has: after a code change, that leaves one small layer."""
+    layout = STORE / "layouts" / image.name
+    if isinstance(image.base, Image):
+        _seed(layout, image.base)
+    layout.mkdir(parents=True, exist_ok=True)
+    (layout / "index.json").unlink(missing_ok=True)
+    run(*BUILDAH, "push", image.tag, f"oci:{layout}")
+    index = json.loads((layout / "index.json").read_text())
+    (entry,) = index["manifests"]
+    entry["annotations"] = {"io.containerd.image.name": image.tag}
+    blobs = {f"sha256:{file.name}": file for file in (layout / "blobs/sha256").iterdir()}
+    manifest = json.loads(blobs[entry["digest"]].read_text())
+    needed = {part["digest"] for part in (entry, manifest["config"], *manifest["layers"])}
+    with tarfile.open(fileobj=archive, mode="w", copybufsize=1 << 20) as tar:
+        tar.add(layout / "oci-layout", "oci-layout")
+        _add_json(tar, "index.json", index)
+        for digest, file in blobs.items():
+            if digest not in needed:
+                file.unlink()
+            elif digest not in present:
+                tar.add(file, str(file.relative_to(layout)))
+
+
+def _seed(layout: Path, base: Image) -> None:
+    """A push to an OCI layout would compress the base's layers again each time, unless it finds them there as they are."""
+    seeded = layout / "base"
+    if not seeded.exists() or seeded.read_text() != base.tag:
+        shutil.rmtree(layout, ignore_errors=True)
+        (layout / "blobs").mkdir(parents=True)
+        # A `dir:` copy is uncompressed, and names its files as a layout does.
+        run(*BUILDAH, "push", base.tag, f"dir:{layout / 'blobs/sha256'}")
+        seeded.write_text(base.tag)
+
+
+def _add_json(tar: tarfile.TarFile, name: str, value: Any) -> None:
+    content = json.dumps(value).encode()
+    member = tarfile.TarInfo(name)
+    member.size = len(content)
+    tar.addfile(member, io.BytesIO(content))
+
+
+def prune() -> None:
+    """Keep only the newest build of each image."""
+    if not STORE.exists():
+        return
+    images = sorted(json.loads(run(*BUILDAH, "images", "--json")) or [], key=lambda image: image["created"])
+    tags = [tag for image in images for tag in image["names"] or []]
+    newest = {tag.rpartition(":")[0]: tag for tag in tags}
+    if outdated := set(tags) - set(newest.values()):
+        run(*BUILDAH, "rmi", "--force", *outdated)

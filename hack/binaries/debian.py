@@ -1,0 +1,58 @@
+"""What comes from Debian: programs for the host, etcd and containerd, and the images' base."""
+
+import os
+import shutil
+from pathlib import Path
+
+from hack.steps import Failure, run, step
+from hack.tools import installed
+
+RELEASE = "trixie"
+HOST_PACKAGES = {
+    "buildah": "buildah",
+    "catatonit": "catatonit",
+    "ip": "iproute2",
+    "mmdebstrap": "mmdebstrap",
+    "nft": "nftables",
+    "nsenter": "util-linux",
+    "unshare": "util-linux",
+}
+KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+
+
+def install_host_packages() -> None:
+    missing = sorted({package for program, package in HOST_PACKAGES.items() if not shutil.which(program)})
+    if not KEYRING.exists():
+        missing.append("debian-archive-keyring")
+    if not missing:
+        return
+    if not shutil.which("apt-get"):
+        raise Failure(f"Install these packages, or start Docker to use kind: {', '.join(missing)}.")
+    with step(f"install {', '.join(missing)}"):
+        os.environ["DEBIAN_FRONTEND"] = "noninteractive"
+        run("apt-get", "update")
+        run("apt-get", "-o", "DPkg::Lock::Timeout=120", "install", "--yes", "--no-install-recommends", *missing)
+
+
+def daemons() -> Path:
+    """etcd 3.5 and containerd 1.7. Debian keeps only its latest patch of each, so the release is the pin."""
+
+    def extract(prefix: Path) -> None:
+        run("mmdebstrap", "--variant=extract", "--include=etcd-server,containerd", RELEASE, prefix / "root")
+        # Only these go on PATH: the rest of the tree needs a newer C library than the host may have.
+        (prefix / "bin").mkdir()
+        for program in ("etcd", "containerd", "containerd-shim-runc-v2", "ctr"):
+            (prefix / "root/usr/bin" / program).rename(prefix / "bin" / program)
+        shutil.rmtree(prefix / "root")
+
+    return installed("daemons", (f"etcd/{RELEASE}", f"containerd/{RELEASE}"), extract) / "bin"
+
+
+def base_filesystem() -> Path:
+    """Takes the place of the debian:slim image, so that no registry is needed."""
+
+    def bootstrap(prefix: Path) -> None:
+        slim = [f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "info", "locale", "man")]
+        run("mmdebstrap", "--variant=apt", *slim, RELEASE, prefix / "base.tar")
+
+    return installed("base", (f"debian/{RELEASE}",), bootstrap) / "base.tar"

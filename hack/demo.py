@@ -1,0 +1,59 @@
+"""Applies examples/demo and prints the run's answer."""
+
+import hashlib
+import json
+from typing import Any
+
+import yaml
+
+from hack.install import NAMESPACE, installed_images
+from hack.kubectl import apply, kubectl
+from hack.paths import ROOT
+from hack.rollout import wait_for_deployments
+from hack.steps import Failure, step, wait_until
+
+DIRECTORY = ROOT / "examples/demo"
+
+
+def model() -> list[dict[str, Any]]:
+    """The scripted model. Its pod is replaced when its script or its image changes."""
+    script = (DIRECTORY / "scripted_model.py").read_text()
+    config_map = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": "scripted-model", "namespace": NAMESPACE},
+        "data": {"scripted_model.py": script},
+    }
+    objects = list(yaml.safe_load_all((DIRECTORY / "model.yaml").read_text()))
+    (template,) = (obj["spec"]["template"] for obj in objects if obj["kind"] == "Deployment")
+    template["metadata"]["annotations"] = {"pinfold.dev/script": hashlib.sha256(script.encode()).hexdigest()}
+    template["spec"]["containers"][0]["image"] = installed_images()["worker-plain"]
+    return [config_map, *objects]
+
+
+def main() -> None:
+    with step("deploy the scripted model and the agent"):
+        apply(yaml.safe_dump_all(model()))
+        apply((DIRECTORY / "agent.yaml").read_text())
+        wait_for_deployments(NAMESPACE)
+    run = (DIRECTORY / "run.yaml").read_text()
+    with step("run the agent"):
+        status = _run_anew(run)
+    print(f"\n{status['output']}\n")
+
+
+def _run_anew(manifest: str) -> dict[str, Any]:
+    # A run happens once: applying a finished one again would only show its old answer.
+    kubectl("delete", "--ignore-not-found", "--filename=-", stdin=manifest)
+    apply(manifest)
+    status: dict[str, Any] = {}
+
+    def succeeded() -> bool:
+        status.update(json.loads(kubectl("get", "--filename=-", "--output=json", stdin=manifest))["status"])
+        verdict: dict[str, str] = next((c for c in status.get("conditions", []) if c["type"] == "Succeeded"), {})
+        if verdict.get("status") == "False":
+            raise Failure(f"The run failed. {verdict['reason']}: {verdict['message']}")
+        return verdict.get("status") == "True"
+
+    wait_until("the run (see `hack/in-cluster kubectl get pinfold`)", succeeded, interval=0.5)
+    return status

@@ -1,0 +1,1 @@
+"""Images: what goes into each, and how it reaches a node by digest."""

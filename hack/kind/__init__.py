@@ -1,0 +1,1 @@
+"""The local cluster on kind, for machines where a Docker engine answers."""

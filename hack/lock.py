@@ -1,0 +1,42 @@
+"""Writes requirements/: one lock for development, and for each image the subset of it that the image needs."""
+
+import sys
+import tomllib
+from pathlib import Path
+
+from hack.images.recipes import HARNESSES
+from hack.paths import ROOT
+from hack.steps import run
+
+DIRECTORY = ROOT / "requirements"
+IMAGE_PYTHON = "3.13"
+
+
+def wanted(pyproject: str) -> dict[str, list[str]]:
+    """The direct requirements of each lock file."""
+    config = tomllib.loads(pyproject)
+    base, extras = config["project"]["dependencies"], config["project"]["optional-dependencies"]
+    groups = config["dependency-groups"]
+    return {
+        "dev": [*base, *(line for lines in (*extras.values(), *groups.values()) for line in lines)],
+        "control-plane": [*base, *extras["server"]],
+        **{f"worker-{harness}": [*groups["worker"], *extras.get(harness, [])] for harness in HARNESSES},
+    }
+
+
+def write() -> None:
+    DIRECTORY.mkdir(exist_ok=True)
+    for name, requirements in wanted((ROOT / "pyproject.toml").read_text()).items():
+        if name == "dev":
+            options = ["--python-version=3.11"]
+        else:
+            options = [f"--python-version={IMAGE_PYTHON}", f"--constraints={DIRECTORY / 'dev.txt'}"]
+        run(
+            *(Path(sys.executable).with_name("uv"), "pip", "compile", "-", "--universal", "--generate-hashes"),
+            *("--no-annotate", "--custom-compile-command=make lock", f"--output-file={DIRECTORY / name}.txt", *options),
+            stdin="\n".join(requirements),
+        )
+
+
+if __name__ == "__main__":
+    write()

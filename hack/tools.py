@@ -1,0 +1,48 @@
+"""Pinned programs, installed into the cache on first use."""
+
+import hashlib
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from hack.paths import CACHE
+from hack.steps import exclusive, run, step
+
+KUBERNETES = "1.34.3"
+CLIENTS = (f"kubernetes-client=={KUBERNETES}", "kubernetes-helm==4.2.0")
+SERVERS = (f"kubernetes-server=={KUBERNETES}", "runc==1.4.1", "cni-plugins==1.3.0", "coredns==1.8.4")
+POSTGRES = ("postgresql==18.6",)
+
+
+def installed(name: str, pins: tuple[str, ...], install: Callable[[Path], object]) -> Path:
+    """The directory that `install` filled for these pins. An interrupted install starts again."""
+    prefix = CACHE / "tools" / f"{name}-{hashlib.sha256(repr(pins).encode()).hexdigest()[:8]}"
+    finished = prefix / ".finished"
+    with exclusive(prefix.name):
+        if not finished.exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            prefix.mkdir(parents=True)
+            with step(f"install {', '.join(pins)}"):
+                install(prefix)
+            finished.touch()
+    return prefix
+
+
+def from_conda_forge(name: str, pins: tuple[str, ...]) -> Path:
+    # In a process of its own, so that rattler's threads do not live on in a test run.
+    return installed(
+        name, pins, lambda prefix: run(sys.executable, Path(__file__).with_name("conda.py"), prefix, *pins)
+    )
+
+
+def clients() -> Path:
+    return from_conda_forge("clients", CLIENTS) / "bin"
+
+
+def servers() -> Path:
+    return from_conda_forge("servers", SERVERS)
+
+
+def postgres() -> Path:
+    return from_conda_forge("postgres", POSTGRES) / "bin"
