@@ -1,12 +1,31 @@
 """SandboxClaim: the exclusive use of one pod at a time."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
 from pinfold.api.fields import Duration, Name, Text, immutable, rules
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
+
+
+class Reason(StrEnum):
+    """The reasons of a claim's Ready condition, other than those that it takes from a stalled profile."""
+
+    BOUND = "Bound"
+    WAITING_FOR_POD = "WaitingForPod"
+    AT_CAPACITY = "AtCapacity"
+    NAMESPACE_AT_CAPACITY = "NamespaceAtCapacity"
+    QUOTA_EXCEEDED = "QuotaExceeded"
+    PROFILE_NOT_FOUND = "ProfileNotFound"
+    NAMESPACE_NOT_ALLOWED = "NamespaceNotAllowed"
+    EXPIRED = "Expired"
+    RELEASED = "Released"
+
+
+AT_CAPACITY = frozenset({Reason.AT_CAPACITY, Reason.NAMESPACE_AT_CAPACITY, Reason.QUOTA_EXCEEDED})
+"""The claim gets no pod until another claim gives one up."""
 
 
 class ClaimSpec(Model):

@@ -1,0 +1,1 @@
+"""The operator: profiles, pools, claims, the pod spec and network policy."""
