@@ -93,7 +93,7 @@ class Channels:
                 assignment = Assignment()
                 if found:
                     lease, run = found
-                    assignment = Assignment(run.plan and run.plan.turn, self._leases.sign(lease))
+                    assignment = Assignment(run.plan.turn if run.plan else None, self._leases.sign(lease))
                 await socket.send_bytes(msgspec.msgpack.encode(assignment))
                 with suppress(TimeoutError):
                     await asyncio.wait_for(changed.wait(), _RENEW_SECONDS if found else None)

@@ -66,7 +66,7 @@ class Controller:
         watched.profiles.on_change(self._on_definition)
         watched.providers.on_change(self._on_definition)
         watched.secrets.on_change(lambda *_: self._recheck())
-        watched.namespaces.on_change(lambda key, old, new: old != new and self._recheck(key.name))
+        watched.namespaces.on_change(lambda key, old, new: None if old == new else self._recheck(key.name))
         store.bus.subscribe(CONVERSATION, self._queue.add)
         store.bus.subscribe(RESYNC, lambda _: self._resync.set())
         presence.on_change.append(self._resync.set)

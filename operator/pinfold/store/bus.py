@@ -10,6 +10,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import psycopg
 
@@ -70,11 +71,11 @@ class Bus:
     def frame(self, topic: str, payload: str) -> str:
         return f"{self.origin} {topic} {payload}"
 
-    async def follow(self, conninfo: str) -> None:
+    async def follow(self, parameters: dict[str, Any]) -> None:
         """Deliver other replicas' notices, for ever."""
         while True:
             with suppress(psycopg.OperationalError):
-                async with await psycopg.AsyncConnection.connect(conninfo, autocommit=True) as connection:
+                async with await psycopg.AsyncConnection.connect(autocommit=True, **parameters) as connection:
                     await connection.execute(f"LISTEN {CHANNEL}")
                     self.connected = True
                     self.deliver(RESYNC)

@@ -82,7 +82,8 @@ class Store:
     async def follow(self) -> None:
         """Hear other replicas' notices. Never returns."""
         if self.shared:
-            await self.bus.follow(self._engine.url.set(drivername="postgresql").render_as_string(hide_password=False))
+            url = self._engine.url
+            await self.bus.follow({**url.translate_connect_args(username="user", database="dbname"), **url.query})
         await asyncio.Future()
 
     async def migrate(self) -> None:

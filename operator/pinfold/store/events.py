@@ -19,6 +19,7 @@ MAX_RUN_BYTES = 64 * 2**20
 MAX_OPEN_IDS = 256
 TERMINAL_TYPES = frozenset({"run.succeeded", "run.failed", "run.cancelled"})
 _PAGE_BYTES = 2**20
+_PAGE_EVENTS = 500
 
 OpenIds = tuple[tuple[str, str], ...]
 
@@ -27,7 +28,7 @@ _READ = (
     select(events.c.number, events.c.type, events.c.body)
     .where(events.c.run == bindparam("run"), events.c.number > bindparam("after"))
     .order_by(events.c.number)
-    .limit(500)
+    .limit(_PAGE_EVENTS)
 )
 
 
@@ -106,3 +107,8 @@ def read(db: Tx, run: str, after: int = 0) -> list[Stored]:
             if (size := size + len(row.body)) > _PAGE_BYTES:
                 break
     return page
+
+
+def is_full(page: list[Stored]) -> bool:
+    """Whether `read` may have left more for the next page."""
+    return len(page) == _PAGE_EVENTS or sum(len(event.body) for event in page) > _PAGE_BYTES

@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import pytest
+
+from pinfold.api import KINDS, crds
+from pinfold.api.fields import seconds
+from pinfold.api.selector import LabelSelector
+
+
+def test_the_checked_in_crds_are_current():
+    checked_in = {path.name: path.read_text() for path in (Path(__file__).parents[3] / "crds").iterdir()}
+    assert checked_in == crds.files(), "run `make crds`"
+
+
+def undescribed(node, path):
+    for name, child in node.get("items", node).get("properties", {}).items():
+        if "description" not in child:
+            yield f"{path}.{name}"
+        yield from undescribed(child, f"{path}.{name}")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_kubectl_can_explain_every_field(kind):
+    assert set(undescribed(crds.schema(kind), "")) == {".apiVersion", ".kind", ".metadata"}
+
+
+@pytest.mark.parametrize(("text", "value"), [("500ms", 0.5), ("1h30m", 5400), ("1.5m", 90), ("30d", 2_592_000)])
+def test_durations(text, value):
+    assert seconds(text) == value
+
+
+@pytest.mark.parametrize(
+    ("operator", "values", "matched"),
+    [("In", ["a"], ["a"]), ("NotIn", ["a"], ["b", None]), ("Exists", [], ["a", "b"]), ("DoesNotExist", [], [None])],
+)
+def test_selectors_match_as_in_kubernetes(operator, values, matched):
+    selector = LabelSelector(match_expressions=[{"key": "team", "operator": operator, "values": values}])
+    assert [team for team in ("a", "b", None) if selector.matches({"team": team} if team else {})] == matched
