@@ -228,8 +228,8 @@ class ScriptedModel:
         headers = {name.lower(): value for name, value in request.headers.items()}
         call = {"format": type(dialect).__name__, "prompt": prompt, "reply": index, "headers": headers, "body": body}
         self.calls.append(call)
-        key = headers.get("x-api-key") if isinstance(dialect, Anthropic) else headers.get("authorization")
-        if key != (self.api_key if isinstance(dialect, Anthropic) else f"Bearer {self.api_key}"):
+        in_own_header = isinstance(dialect, Anthropic) and headers.get("x-api-key") == self.api_key
+        if not (in_own_header or headers.get("authorization") == f"Bearer {self.api_key}"):
             call["outcome"] = "refused"
             return failure(401)
         script = script_of(prompt)

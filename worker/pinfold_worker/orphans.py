@@ -1,4 +1,4 @@
-"""The worker is PID 1, so every orphan in the pod becomes its child, and counts against the process limit until reaped."""
+"""The worker is PID 1, so the pod's orphans become its children. Each counts against the process limit until reaped."""
 
 import asyncio
 import os

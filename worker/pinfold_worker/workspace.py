@@ -206,7 +206,8 @@ def _parent(root: int, key: bytes) -> Iterator[tuple[int, bytes]]:
 def _write_all(root: int, entries: Iterable[Entry]) -> dict[bytes, _Saved]:
     saved: dict[bytes, _Saved] = {}
     directories: list[Entry] = []
-    for key, parts in groupby(entries, key=lambda entry: entry.key):
+    for key, group in groupby(entries, key=lambda entry: entry.key):
+        parts = iter(group)
         first = next(parts)
         with _parent(root, key) as (directory, name):
             if stat.S_ISREG(first.mode):

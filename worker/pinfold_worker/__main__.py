@@ -1,0 +1,36 @@
+"""`pinfold-worker`. Its start-up is on the cold path, so the slow imports happen while the seal check waits."""
+
+import gc
+import os
+import signal
+from pathlib import Path
+from typing import NoReturn
+
+from pinfold_worker import pod, seal
+from pinfold_worker.protocol import WORKSPACE
+
+
+def main(workspace: Path = Path(WORKSPACE), termination_log: Path = pod.TERMINATION_LOG) -> NoReturn:
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.disable()
+    log = pod.private_log()
+    try:
+        settings = pod.Settings.take(os.environ)
+        pod.harden(settings.max_processes)
+        # A harness takes seconds to load, after which an early result would be out of date.
+        early = None if settings.harness else seal.check_in_background(settings.targets)
+        with pod.without_certificates():
+            import asyncio
+
+            from pinfold_worker.supervisor import supervise
+
+        asyncio.new_event_loop().run_until_complete(supervise(settings, workspace, early))
+    except BaseException as error:
+        log.exception("The worker is stopping")
+        pod.leave_reason(termination_log, error)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""Builds a deep agent for a turn, and runs it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import anthropic
+import langsmith
+import openai
+from deepagents import GeneralPurposeSubagentProfile, HarnessProfile, create_deep_agent, register_harness_profile
+from langchain_core.messages import HumanMessage
+from langchain_core.runnables import Runnable
+
+from pinfold_worker.adapters import TurnContext, TurnFailed
+from pinfold_worker.adapters.deepagents import tools
+from pinfold_worker.adapters.deepagents.models import GatewayTransport, chat_model
+from pinfold_worker.adapters.deepagents.narration import Narration, Narrator, model_failure
+from pinfold_worker.adapters.deepagents.state import STATE_FORMAT, THREAD, LatestCheckpoint, WholeHistory
+from pinfold_worker.adapters.rehearsal import rehearse
+
+
+class DeepAgents:
+    state_formats = (STATE_FORMAT,)
+
+    _context: TurnContext
+    _narrator: Narrator
+
+    def __init__(self) -> None:
+        langsmith.configure(enabled=False)
+        # A subagent inside the pod would have no sandbox, authorisation or events of its own.
+        no_subagent = HarnessProfile(general_purpose_subagent=GeneralPurposeSubagentProfile(enabled=False))
+        for provider in ("openai", "anthropic"):
+            register_harness_profile(provider, no_subagent)
+        self._checkpoint = LatestCheckpoint()
+        self._transport = GatewayTransport(lambda: self._context.lease.token)
+        self._built: tuple[object, Runnable[Any, Any]] | None = None
+
+    async def warm(self) -> None:
+        await rehearse(self)
+
+    def restore(self, state_format: str, state: Mapping[str, bytes]) -> None:
+        self._checkpoint.restore(state)
+
+    def save(self) -> Mapping[str, bytes | None]:
+        return self._checkpoint.save()
+
+    async def run(self, context: TurnContext) -> str:
+        turn = context.turn
+        if turn.options:
+            raise TurnFailed("HarnessError", f"deepagents has no option {', '.join(sorted(turn.options))}")
+        self._context, self._narrator = context, Narrator(context)
+        recipe = (turn.model, turn.instructions, sorted(turn.builtin_tools), context.model_url, context.workspace)
+        if self._built is None or self._built[0] != recipe:
+            self._built = recipe, self._build(context)
+        try:
+            state = await self._built[1].ainvoke(
+                {"messages": [HumanMessage(turn.input)]},
+                {"configurable": dict(THREAD), "callbacks": [self._narrator]},
+                durability="exit",
+            )
+        except (openai.APIError, anthropic.APIError) as error:
+            raise model_failure(error) from error
+        return str(state["messages"][-1].text)
+
+    def _build(self, context: TurnContext) -> Runnable[Any, Any]:
+        turn = context.turn
+        backend = tools.backend(context.workspace)
+        files = tools.file_tools(backend, granted="files" in turn.builtin_tools)
+        own = [tools.shell_tool(context.workspace)] if "shell" in turn.builtin_tools else []
+        return create_deep_agent(
+            chat_model(turn.model, context.model_url, self._transport),
+            own,
+            system_prompt=turn.instructions or None,
+            middleware=[files, Narration({tool.name for tool in (*own, *files.tools)}, lambda: self._narrator)],
+            backend=backend,
+            state_schema=WholeHistory,  # type: ignore[arg-type]
+            checkpointer=self._checkpoint,
+        )

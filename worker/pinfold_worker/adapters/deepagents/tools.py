@@ -1,0 +1,56 @@
+"""The built-in tools, as the SDK takes them."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from deepagents.backends import CompositeBackend, FilesystemBackend
+from deepagents.middleware.filesystem import FilesystemMiddleware, FsToolName
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
+
+from pinfold_worker.adapters import shell
+
+FILE_TOOLS: list[FsToolName] = ["ls", "read_file", "write_file", "edit_file", "delete", "glob", "grep"]
+
+
+class _WorkspaceFiles(FilesystemBackend):
+    """Gives files the paths that the shell knows them by, and stays inside the workspace."""
+
+    def _resolve_path(self, key: str) -> Path:
+        # The SDK has put a slash before relative paths by now, so all other paths count from the workspace.
+        path = Path(key) if Path(key).is_relative_to(self.cwd) else self.cwd / key.lstrip("/")
+        if not (real := Path(os.path.realpath(path))).is_relative_to(self.cwd):
+            raise PermissionError(f"{key} leads outside the workspace")
+        return real
+
+
+def backend(workspace: Path) -> CompositeBackend:
+    files = _WorkspaceFiles(workspace, virtual_mode=False)
+    return CompositeBackend(default=files, routes={}, artifacts_root=str(workspace / ".deepagents"))
+
+
+def file_tools(files: CompositeBackend, granted: bool) -> FilesystemMiddleware[Any, Any]:
+    if granted:
+        return FilesystemMiddleware(backend=files, tools=FILE_TOOLS)
+    # The SDK cannot do without this middleware. It must not move long text to files that the model cannot read.
+    middleware: FilesystemMiddleware[Any, Any] = FilesystemMiddleware(
+        backend=files,
+        tools=["read_file"],
+        system_prompt="",
+        tool_token_limit_before_evict=None,
+        human_message_token_limit_before_evict=None,
+    )
+    middleware.tools = []
+    return middleware
+
+
+def shell_tool(workspace: Path) -> BaseTool:
+    async def run(command: Annotated[str, "The command line."]) -> str:
+        text, failed = await shell.run_shell(command, workspace)
+        if failed:
+            raise ToolException(text)
+        return text
+
+    return StructuredTool.from_function(
+        coroutine=run, name="shell", description=shell.DESCRIPTION, handle_tool_error=True
+    )

@@ -1,0 +1,22 @@
+"""Finds a harness's adapter among the image's entry points."""
+
+from importlib.metadata import entry_points
+
+from pinfold_worker.adapters import Adapter
+from pinfold_worker.pod import Fatal
+
+GROUP = "pinfold.adapters"
+
+
+async def load(harness: str) -> Adapter:
+    installed = entry_points(group=GROUP)
+    if harness not in installed.names:
+        others = ", ".join(sorted(installed.names)) or "none"
+        raise Fatal(f"The image has no adapter for the harness {harness}. It has: {others}")
+    try:
+        adapter: Adapter = installed[harness].load()()
+        await adapter.warm()
+    except Exception as error:
+        # No user has touched this pod yet, so the error's text is safe to show.
+        raise Fatal(f"The harness {harness} failed to load: {type(error).__name__}: {error}") from error
+    return adapter

@@ -1,0 +1,172 @@
+"""Runs the turn that the engine assigns: restore, run the adapter, commit."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+from msgspec import msgpack
+
+from pinfold_worker import processes
+from pinfold_worker.adapters import Adapter, TurnContext, TurnFailed
+from pinfold_worker.broker import Broker, Lease, Refused, StaleLease
+from pinfold_worker.changes import batched, state_changes
+from pinfold_worker.events import MAX_TEXT, Warned
+from pinfold_worker.outbox import Outbox, fitted
+from pinfold_worker.protocol import (
+    CHANGES_PATH,
+    COMMIT_PATH,
+    FAIL_PATH,
+    HEAD_PATH,
+    Assignment,
+    Changes,
+    Commit,
+    EventBatch,
+    Failure,
+    Page,
+    Turn,
+)
+from pinfold_worker.workspace import Workspace, WorkspaceError
+
+log = logging.getLogger(__name__)
+
+MAX_MESSAGE = 1000
+_NO_EVENTS = EventBatch(0, [])
+
+
+class Turns:
+    def __init__(self, adapter: Adapter, broker: Broker, root: Path) -> None:
+        self._adapter = adapter
+        self._broker = broker
+        self._workspace = Workspace(root)
+        self._head: int | None = 0
+        """The committed turn that the adapter and the workspace hold. None while they are past it."""
+        self._current: tuple[str, Lease] | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._begun: set[str] = set()
+        self._ended: set[str] = set()
+
+    def assign(self, assignment: Assignment) -> None:
+        turn = assignment.turn
+        if turn and self._current and self._current[0] == turn.run:
+            self._current[1].token = assignment.token
+        elif not turn or turn.run not in self._ended:
+            if self._task and not self._task.cancelling():
+                self._task.cancel()
+            self._current = None
+            if turn:
+                lease = Lease(self._broker, assignment.token)
+                self._current = turn.run, lease
+                self._task = asyncio.create_task(self._serve(turn, lease, self._task))
+
+    async def _serve(self, turn: Turn, lease: Lease, previous: asyncio.Task[None] | None) -> None:
+        if previous:
+            await asyncio.wait([previous])
+        outbox = Outbox(lease)
+        try:
+            with suppress(StaleLease):
+                try:
+                    await self._take(turn, lease, outbox)
+                except StaleLease:
+                    raise
+                except Exception as error:
+                    await _report(lease, outbox, error)
+            self._ended.add(turn.run)
+        finally:
+            # The engine may withdraw a turn before its answer to the commit arrives. That turn keeps its processes.
+            if self._head is None:
+                processes.kill_all()
+
+    async def _take(self, turn: Turn, lease: Lease, outbox: Outbox) -> None:
+        if turn.run in self._begun:
+            raise TurnFailed("HarnessError", "The turn was stopped, and running it again could repeat its effects")
+        self._begun.add(turn.run)
+        held, self._head = self._head, None
+        if held != turn.head:
+            await self._restore(turn, lease)
+        output = await self._answer(TurnContext(turn, self._workspace.root, lease, outbox.emit), outbox)
+        try:
+            last = await self._stage(lease) if turn.keep else Changes()
+            # If the commit fails, the engine still names the old head, and so this worker restores it.
+            self._head = turn.head + 1
+            self._ended.add(turn.run)
+            await lease.post(COMMIT_PATH, Commit(outbox.rest(), fitted(output), self._adapter.state_formats[0], last))
+        except (Refused, WorkspaceError) as error:
+            self._head = None
+            raise TurnFailed("WorkspaceUnsaved", str(error)) from error
+
+    async def _restore(self, turn: Turn, lease: Lease) -> None:
+        formats = self._adapter.state_formats
+        if turn.head and turn.state_format not in formats:
+            message = f"The conversation's state is {turn.state_format}, and this worker reads {', '.join(formats)}"
+            raise TurnFailed("StateUnreadable", message)
+        parts: defaultdict[str, list[bytes]] = defaultdict(list)
+
+        async def pages() -> AsyncIterator[Page]:
+            page = None
+            while turn.head and (page is None or page.next):
+                page = msgpack.decode(await lease.post(HEAD_PATH, page and page.next), type=Page)
+                for entry in page.entries:
+                    if entry.space == "state":
+                        parts[entry.key.decode()].append(entry.data)
+                yield page
+
+        try:
+            await self._workspace.restore_pages(pages())
+            self._adapter.restore(turn.state_format or formats[0], {key: b"".join(parts[key]) for key in parts})
+        except (StaleLease, TurnFailed):
+            raise
+        except (Refused, WorkspaceError) as error:
+            raise TurnFailed("StateUnreadable", str(error)) from error
+        except Exception as error:
+            log.exception("The state cannot be read")
+            raise TurnFailed("StateUnreadable", f"The state cannot be read: {type(error).__name__}") from error
+
+    async def _answer(self, context: TurnContext, outbox: Outbox) -> str:
+        """Run the adapter beside the delivery of its events. If the engine refuses those, the adapter stops."""
+
+        async def run() -> str:
+            try:
+                output = await self._adapter.run(context)
+                if len(output) > MAX_TEXT:
+                    await context.emit(Warned("output_cut", f"The output keeps {MAX_TEXT} characters of the answer"))
+                return output
+            finally:
+                outbox.close()
+
+        running = asyncio.create_task(run())
+        try:
+            await outbox.deliver()
+        except BaseException:
+            running.cancel()
+            await asyncio.wait([running])
+            raise
+        return await running
+
+    async def _stage(self, lease: Lease) -> Changes:
+        """Send all batches of changes but the last, which goes with the commit."""
+        batches = batched(chain(state_changes(self._adapter.save()), self._workspace.changes()))
+        batch, following = await asyncio.to_thread(lambda: (next(batches, Changes()), next(batches, None)))
+        while following:
+            await lease.post(CHANGES_PATH, batch)
+            batch, following = following, await asyncio.to_thread(next, batches, None)
+        return batch
+
+
+async def _report(lease: Lease, outbox: Outbox, error: Exception) -> None:
+    if isinstance(error, Refused):
+        # A batch of events was refused, so those after it cannot follow.
+        failure, events = TurnFailed("HarnessError", str(error)), _NO_EVENTS
+    elif isinstance(error, TurnFailed):
+        failure, events = error, outbox.rest()
+    else:
+        log.error("The harness failed", exc_info=error)
+        failure, events = TurnFailed("HarnessError", f"The harness raised {type(error).__name__}"), outbox.rest()
+    log.warning("The turn failed: %s", failure.reason)
+    for batch in (events, _NO_EVENTS):
+        with suppress(Refused):
+            await lease.post(FAIL_PATH, Failure(batch, failure.reason, fitted(str(failure), MAX_MESSAGE)))
+            return
