@@ -110,19 +110,27 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: agent cannot be changed
-              rule: self.?agent == oldSelf.?agent
+              rule: has(self.agent) == has(oldSelf.agent) && (!has(self.agent) ||
+                self.agent == oldSelf.agent)
             - message: input cannot be changed
-              rule: self.?input == oldSelf.?input
+              rule: has(self.input) == has(oldSelf.input) && (!has(self.input) ||
+                self.input == oldSelf.input)
             - message: conversation cannot be changed
-              rule: self.?conversation == oldSelf.?conversation
+              rule: has(self.conversation) == has(oldSelf.conversation) && (!has(self.conversation)
+                || self.conversation == oldSelf.conversation)
             - message: subject cannot be changed
-              rule: self.?subject == oldSelf.?subject
+              rule: has(self.subject) == has(oldSelf.subject) && (!has(self.subject)
+                || self.subject == oldSelf.subject)
             - message: idempotencyKey cannot be changed
-              rule: self.?idempotencyKey == oldSelf.?idempotencyKey
+              rule: has(self.idempotencyKey) == has(oldSelf.idempotencyKey) && (!has(self.idempotencyKey)
+                || self.idempotencyKey == oldSelf.idempotencyKey)
             - message: after cannot be changed
-              rule: self.?after == oldSelf.?after
+              rule: has(self.after) == has(oldSelf.after) && (!has(self.after) ||
+                self.after == oldSelf.after)
             - message: ttlSecondsAfterFinished cannot be changed
-              rule: self.?ttlSecondsAfterFinished == oldSelf.?ttlSecondsAfterFinished
+              rule: has(self.ttlSecondsAfterFinished) == has(oldSelf.ttlSecondsAfterFinished)
+                && (!has(self.ttlSecondsAfterFinished) || self.ttlSecondsAfterFinished
+                == oldSelf.ttlSecondsAfterFinished)
             - message: a cancel cannot be taken back
               rule: '!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)'
             description: What is asked.

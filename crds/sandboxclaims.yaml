@@ -99,11 +99,14 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: profile cannot be changed
-              rule: self.?profile == oldSelf.?profile
+              rule: has(self.profile) == has(oldSelf.profile) && (!has(self.profile)
+                || self.profile == oldSelf.profile)
             - message: conversation cannot be changed
-              rule: self.?conversation == oldSelf.?conversation
+              rule: has(self.conversation) == has(oldSelf.conversation) && (!has(self.conversation)
+                || self.conversation == oldSelf.conversation)
             - message: fromSnapshot cannot be changed
-              rule: self.?fromSnapshot == oldSelf.?fromSnapshot
+              rule: has(self.fromSnapshot) == has(oldSelf.fromSnapshot) && (!has(self.fromSnapshot)
+                || self.fromSnapshot == oldSelf.fromSnapshot)
             - message: minGeneration cannot be lowered
               rule: self.?minGeneration.orValue(0) >= oldSelf.?minGeneration.orValue(0)
             description: The sandbox that is wanted.

@@ -16,7 +16,9 @@ def rules(*checks: tuple[str, str]) -> dict[str, Any]:
 
 def immutable(*fields: str) -> list[tuple[str, str]]:
     """Rules for a parent object. A rule on the field itself would miss its being added or removed."""
-    return [(f"self.?{name} == oldSelf.?{name}", f"{name} cannot be changed") for name in fields]
+    # Comparing optionals would be shorter, but the API server cannot bound its cost.
+    rule = "has(self.{0}) == has(oldSelf.{0}) && (!has(self.{0}) || self.{0} == oldSelf.{0})"
+    return [(rule.format(name), f"{name} cannot be changed") for name in fields]
 
 
 def keyed_by(*keys: str) -> dict[str, Any]:

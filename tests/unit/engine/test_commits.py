@@ -84,7 +84,7 @@ async def test_a_full_store_is_not_a_success(chat):
         db.exec_driver_sql("PRAGMA max_page_count=1")
         turns.stage(db, lease, Changes([file(b"big", bytes(2**20))]))
 
-    with pytest.raises(StoreUnavailable, match="DiskFull|SQLITE_FULL"):
+    with pytest.raises(StoreUnavailable, match=r"DiskFull|SQLITE_FULL"):
         await chat.store.write(commit_without_room)
     assert (await chat.run(lease.run)).outcome is None
 
