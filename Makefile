@@ -2,6 +2,8 @@ PYTHON ?= python3
 HARNESS ?= plain
 BIN := .venv/bin
 VENV := .venv/installed
+# Without cached bytecode, each process that imports an agent SDK takes ten seconds to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help venv up down demo image test lint unit cluster-test bench soak lock crds
 

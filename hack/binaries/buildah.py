@@ -55,7 +55,7 @@ def export(image: Image, present: set[str], archive: IO[bytes]) -> None:
     blobs = {f"sha256:{file.name}": file for file in (layout / "blobs/sha256").iterdir()}
     manifest = json.loads(blobs[entry["digest"]].read_text())
     needed = {part["digest"] for part in (entry, manifest["config"], *manifest["layers"])}
-    with tarfile.open(fileobj=archive, mode="w", copybufsize=1 << 20) as tar:
+    with tarfile.open(fileobj=archive, mode="w") as tar:
         tar.add(layout / "oci-layout", "oci-layout")
         _add_json(tar, "index.json", index)
         for digest, file in blobs.items():
@@ -66,13 +66,13 @@ def export(image: Image, present: set[str], archive: IO[bytes]) -> None:
 
 
 def _seed(layout: Path, base: Image) -> None:
-    """A push to an OCI layout would compress the base's layers again each time, unless it finds them there as they are."""
+    """A push to a layout compresses every layer again each time, unless it finds it there uncompressed."""
     seeded = layout / "base"
     if not seeded.exists() or seeded.read_text() != base.tag:
         shutil.rmtree(layout, ignore_errors=True)
         (layout / "blobs").mkdir(parents=True)
         # A `dir:` copy is uncompressed, and names its files as a layout does.
-        run(*BUILDAH, "push", base.tag, f"dir:{layout / 'blobs/sha256'}")
+        run(*BUILDAH, "push", "--disable-compression", base.tag, f"dir:{layout / 'blobs/sha256'}")
         seeded.write_text(base.tag)
 
 

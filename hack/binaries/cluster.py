@@ -51,7 +51,7 @@ class BinariesCluster:
             dns = settings.render("dns.yaml", COREDNS_IMAGE=ship(self, coredns))
             _wait_for("the node", IN_CLUSTER, "kubectl", "wait", "--for=condition=Ready", f"node/{NODE_NAME}")
             _wait_for("the policy enforcer", "test", "-S", ENFORCER_SOCKET)
-            apply(f"{dns}---\n{settings.storage()}")
+            apply("---\n".join([dns, settings.storage(), settings.render("kubelet-access.yaml")]))
             kubectl("-n", "kube-system", "rollout", "status", "deployment/coredns", "--timeout=120s")
             STARTED.touch()
 

@@ -44,7 +44,8 @@ def matches(selector: Json, labels: Labels) -> bool:
 
 
 def _holds(expression: Json, labels: Labels) -> bool:
-    key, operator = expression["key"], expression["operator"]
+    key: str = expression["key"]
+    operator: str = expression["operator"]
     if operator in ("Exists", "DoesNotExist"):
         return (key in labels) == (operator == "Exists")
     return (labels.get(key) in expression["values"]) == (operator == "In")
