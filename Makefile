@@ -32,7 +32,7 @@ demo: up ## Run an agent on the local cluster, and print its answer
 	@$(BIN)/python -m hack demo
 
 image: $(VENV) ## Build the worker image for HARNESS, and load it if the cluster runs
-	@$(BIN)/python -m hack image $(HARNESS)
+	@$(BIN)/python -m hack image worker-$(HARNESS)
 
 test: $(VENV) ## Lint, types, unit tests and cluster tests
 	@$(MAKE) --no-print-directory --jobs=2 up lint unit
@@ -55,6 +55,7 @@ bench: up ## The benchmarks
 	hack/in-cluster python -m bench $(ARGS)
 
 soak: up ## The long fault and scale runs
+	$(BIN)/python -m hack.llama
 	hack/in-cluster pytest tests/soak $(ARGS)
 
 lock: | $(BIN)/uv ## Update requirements/ after a change to pyproject.toml

@@ -5,7 +5,6 @@ import functools
 import sys
 
 from hack import demo, install, routes, tools
-from hack.images import recipes
 from hack.images.shipping import build, ship
 from hack.steps import Failure, exclusive, say, step, together
 
@@ -25,11 +24,16 @@ def down() -> None:
         routes.choose().remove()
 
 
-def image(harness: str) -> None:
-    cluster, worker = routes.choose(), recipes.worker(harness)
+def image(name: str) -> None:
+    known = {each.name: each for each in install.images()}
+    if name not in known:
+        raise Failure(f"There is no image {name}, only {', '.join(known)}.")
+    cluster = routes.choose()
     cluster.prepare()
-    build(cluster, worker)
-    print(ship(cluster, worker) if cluster.is_running() else worker.tag)
+    build(cluster, known[name])
+    if cluster.is_running():
+        say(f"Loaded as {ship(cluster, known[name])}")
+    print(known[name].tag)
 
 
 def install_test_tools() -> None:
@@ -47,7 +51,7 @@ def main() -> None:
         "image": image,
     }.items():
         commands.add_parser(name).set_defaults(action=action)
-    commands.choices["image"].add_argument("harness", choices=recipes.HARNESSES)
+    commands.choices["image"].add_argument("name")
     arguments = vars(parser.parse_args())
     try:
         arguments.pop("action")(**arguments)

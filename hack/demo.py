@@ -39,17 +39,18 @@ def main() -> None:
     run = (DIRECTORY / "run.yaml").read_text()
     with step("run the agent"):
         status = _run_anew(run)
-    print(f"\n{status['output']}\n")
+    print(f"\n{status['output'].strip()}\n")
 
 
 def _run_anew(manifest: str) -> dict[str, Any]:
     # A run happens once: applying a finished one again would only show its old answer.
-    kubectl("delete", "--ignore-not-found", "--filename=-", stdin=manifest)
+    name = yaml.safe_load(manifest)["metadata"]["name"]
+    kubectl("delete", "agentruns.pinfold.dev", name, "--ignore-not-found")
     apply(manifest)
     status: dict[str, Any] = {}
 
     def succeeded() -> bool:
-        status.update(json.loads(kubectl("get", "--filename=-", "--output=json", stdin=manifest))["status"])
+        status.update(json.loads(kubectl("get", "agentruns.pinfold.dev", name, "--output=json"))["status"])
         verdict: dict[str, str] = next((c for c in status.get("conditions", []) if c["type"] == "Succeeded"), {})
         if verdict.get("status") == "False":
             raise Failure(f"The run failed. {verdict['reason']}: {verdict['message']}")

@@ -57,11 +57,7 @@ def _apply_definitions() -> None:
 
 def _load_images(cluster: Cluster) -> None:
     def load(image: recipes.Image) -> tuple[str, str]:
-        reference = ship(cluster, image)
-        # A name that does not change, for manifests that are applied by hand.
-        for node in cluster.nodes():
-            node.tag(image.tag, f"{image.repository}:dev")
-        return image.name, reference
+        return image.name, ship(cluster, image)
 
     with ThreadPoolExecutor() as pool:
         IMAGES_FILE.write_text(json.dumps(dict(pool.map(load, images()))))

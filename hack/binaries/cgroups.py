@@ -1,13 +1,16 @@
 """A cgroup of the cluster's own, on v1 or v2, so that kubelet sees a whole tree and touches nothing outside it."""
 
 import os
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from hack.paths import STATE
 from hack.steps import Failure, run, wait_until
 
 MOUNT = Path("/sys/fs/cgroup")
-NAME = "pinfold-cluster"
+# Clusters under different cache directories can run side by side.
+NAME = f"pinfold-{zlib.crc32(bytes(STATE)):08x}"
 V2_CONTROLLERS = {"cpu", "cpuset", "memory", "pids"}
 
 
