@@ -1,6 +1,7 @@
 """`conda.py PREFIX SPEC...` installs conda-forge packages, with no conda on the machine."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -13,3 +14,5 @@ async def install(prefix: str, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(sys.argv[1], sys.argv[2:]))
+    # rattler's threads can crash an interpreter that is shutting down.
+    os._exit(0)

@@ -21,7 +21,8 @@ def run(*command: str | Path, stdin: str | None = None) -> str:
     words = [str(word) for word in command]
     done = subprocess.run(words, input=stdin or "", capture_output=True, text=True, errors="replace")
     if done.returncode:
-        raise Failure(f"`{shlex.join(words)}` failed:\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
+        output = f"{done.stdout[-2000:]}{done.stderr[-4000:]}"
+        raise Failure(f"`{shlex.join(words)}` failed with status {done.returncode}:\n{output}")
     return done.stdout
 
 
