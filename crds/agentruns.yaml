@@ -94,6 +94,12 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
                 description: An AgentRun in this namespace that must finish first.
+              parent:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: The run that delegated this one. The engine sets it,
+                  and refuses a run that no delegation asked for.
               ttlSecondsAfterFinished:
                 maximum: 315360000
                 minimum: 0
@@ -127,6 +133,9 @@ spec:
             - message: after cannot be changed
               rule: has(self.after) == has(oldSelf.after) && (!has(self.after) ||
                 self.after == oldSelf.after)
+            - message: parent cannot be changed
+              rule: has(self.parent) == has(oldSelf.parent) && (!has(self.parent)
+                || self.parent == oldSelf.parent)
             - message: ttlSecondsAfterFinished cannot be changed
               rule: has(self.ttlSecondsAfterFinished) == has(oldSelf.ttlSecondsAfterFinished)
                 && (!has(self.ttlSecondsAfterFinished) || self.ttlSecondsAfterFinished
@@ -191,7 +200,8 @@ spec:
                 description: The lease generation of the latest attempt.
               attempts:
                 type: integer
-                description: How many workers have begun this turn.
+                description: How many workers have begun this turn, or resumed it
+                  after a wait.
               usage:
                 properties:
                   inputTokens:
@@ -206,11 +216,16 @@ spec:
                     default: 0
                     description: Calls forwarded to the provider.
                     type: integer
+                  toolCalls:
+                    default: 0
+                    description: Brokered tool calls.
+                    type: integer
                   cost:
                     type: string
                     description: At the provider's prices, when it states them.
                 type: object
-                description: What the run used, as counted at the model gateway.
+                description: What the run and its subagents used, as counted by the
+                  engine.
               durability:
                 enum:
                 - Committed
@@ -218,6 +233,41 @@ spec:
                 type: string
                 description: 'Committed: the turn is in the conversation. Uncertain:
                   it showed output or acted, then lost its worker.'
+              interrupts:
+                items:
+                  properties:
+                    id:
+                      description: The name of the Decision that answers it.
+                      type: string
+                    type:
+                      description: What is asked for.
+                      enum:
+                      - Approval
+                      - Form
+                      type: string
+                    run:
+                      description: 'The run that asks: this one, or one of its subagents''.'
+                      type: string
+                    tool:
+                      description: The tool whose call is held.
+                      type: string
+                    arguments:
+                      description: The call's arguments as JSON, cut to 1024 bytes.
+                        `pinfold interrupts` shows them in full.
+                      type: string
+                    argumentsTruncated:
+                      type: boolean
+                      description: Whether the arguments were cut.
+                  required:
+                  - id
+                  - type
+                  - run
+                  - tool
+                  - arguments
+                  type: object
+                type: array
+                description: What the run waits for a person to answer; the first
+                  32.
               staleCalls:
                 type: integer
                 description: Calls refused because this run's lease had ended.

@@ -105,18 +105,64 @@ spec:
                 maxItems: 2
                 type: array
                 x-kubernetes-list-type: set
+              forms:
+                default: false
+                description: Gives the agent the tool ask_user, which waits for a
+                  person to fill in a form.
+                type: boolean
+              subagents:
+                description: Agents that this one may delegate to. Each runs in a
+                  sandbox of its own, with its own tools.
+                items:
+                  properties:
+                    agent:
+                      description: An Agent in this namespace. The tool is delegate_<agent>(task),
+                        with _ for each - and dot.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    description:
+                      default: ''
+                      description: Tells the model what the subagent is good for.
+                      maxLength: 2000
+                      type: string
+                  required:
+                  - agent
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - agent
+                x-kubernetes-list-type: map
               limits:
                 properties:
                   timeout:
                     default: 15m
-                    description: How long a run may take, counted from when its turn
-                      first starts in a sandbox.
+                    description: How long a run and its subagents may work, added
+                      up. Waiting for a person or a first pod does not count.
                     maxLength: 24
                     pattern: ^(?:([0-9]{1,6}(?:\.[0-9]+)?)(ms|s|m|h|d)){1,2}$
                     type: string
                     x-kubernetes-validations:
                     - message: must be longer than zero
                       rule: self.matches('[1-9]')
+                  maxToolCalls:
+                    default: 1000
+                    description: The most brokered tool calls of a run and its subagents.
+                      Built-in tools are not counted.
+                    maximum: 10000
+                    minimum: 0
+                    type: integer
+                  maxTokens:
+                    minimum: 1
+                    type: integer
+                    description: The most tokens, in and out, of a run and its subagents.
+                  maxCost:
+                    maxLength: 24
+                    pattern: ^[0-9]{1,9}(\.[0-9]{1,9})?$
+                    type: string
+                    description: The most that a run and its subagents may cost. Every
+                      model that they use needs prices.
                 type: object
                 default: {}
                 description: Bounds on each run.

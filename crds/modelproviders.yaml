@@ -127,6 +127,13 @@ spec:
                 type: object
                 description: The API key, which the engine adds to each call. Leave
                   out for a server that needs none.
+              maxConcurrency:
+                default: 256
+                description: The most calls in flight at once, shared out between
+                  the engine's replicas. Further calls wait.
+                maximum: 100000
+                minimum: 1
+                type: integer
               models:
                 description: The models that Agents may name.
                 items:

@@ -1,6 +1,6 @@
 """A run's event stream. Workers send the first group; only the engine writes the second, and numbers them all."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -91,6 +91,42 @@ class UsageUpdated(BaseEvent, tag="usage.updated", frozen=True):
     output_tokens: int
     model_calls: int
     cost: str | None
+    tool_calls: int = 0
+
+
+class InterruptRequested(BaseEvent, tag="interrupt.requested", frozen=True):
+    id: str
+    kind: Literal["Approval", "Form"]
+    call: str
+    """The id in the tool.started event of the call that is held."""
+    tool: str
+    arguments: dict[str, Any]
+
+
+class InterruptResolved(BaseEvent, tag="interrupt.resolved", frozen=True):
+    id: str
+    verdict: str
+    by: str
+
+
+class RunWaiting(BaseEvent, tag="run.waiting", frozen=True):
+    """Not the end: the run goes on when its interrupts are resolved and its subagents have finished."""
+
+
+class NamespaceStarted(BaseEvent, tag="namespace.started", frozen=True):
+    id: str
+    """The name of the subagent's AgentRun."""
+    call: str
+    agent: str
+
+
+class NamespaceEvent(BaseEvent, tag="namespace.event", frozen=True):
+    id: str
+    event: "Event"
+
+
+class NamespaceEnded(BaseEvent, tag="namespace.ended", frozen=True):
+    id: str
 
 
 class RunSucceeded(BaseEvent, tag="run.succeeded", frozen=True):
@@ -107,4 +143,16 @@ class RunCancelled(BaseEvent, tag="run.cancelled", frozen=True):
 
 
 TerminalEvent = RunSucceeded | RunFailed | RunCancelled
-Event = WorkerEvent | RunStarted | RunAttempt | UsageUpdated | TerminalEvent
+Event = (
+    WorkerEvent
+    | RunStarted
+    | RunAttempt
+    | RunWaiting
+    | UsageUpdated
+    | InterruptRequested
+    | InterruptResolved
+    | NamespaceStarted
+    | NamespaceEvent
+    | NamespaceEnded
+    | TerminalEvent
+)

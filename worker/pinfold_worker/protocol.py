@@ -30,11 +30,17 @@ HEAD_PATH = "/worker/v1/head"  # POST Cursor or nil -> Page
 CHANGES_PATH = "/worker/v1/changes"  # POST Changes, ahead of a commit too large for one call
 COMMIT_PATH = "/worker/v1/commit"  # POST Commit
 FAIL_PATH = "/worker/v1/fail"  # POST Failure
+MCP_PATH = "/mcp"  # streamable HTTP, with only this run's tools
 OPENAI_PATH = "/models/openai/v1"  # base URLs for the vendors' clients, with the lease token as the API key
 ANTHROPIC_PATH = "/models/anthropic"
 
 # Refusals are JSON, {"error": {"type": ..., "message": ...}}, as both vendors' clients expect.
 STALE_LEASE = "stale_lease"  # with status 409
+
+# Keys in an MCP call's `_meta`. A call with the same id, tool and arguments is the same call, and happens once.
+META_CALL_ID = "pinfold.dev/call-id"
+# True in a result: the call waits for a person or a subagent. Commit as waiting, and send it again on resuming.
+META_HELD = "pinfold.dev/held"
 
 HEARTBEAT_SECONDS = 2.0
 ORPHANED_SECONDS = 300.0
@@ -89,11 +95,19 @@ class Turn(Message, frozen=True):
     model: ModelChoice
     builtin_tools: list[str]
     keep: bool
-    """False in a throwaway conversation, where state and files need not be saved."""
+    """False in a throwaway conversation, where state and files need be saved only when the turn waits."""
     head: int = 0
     """How many turns are committed. A worker that holds another number restores first; 0 is empty."""
     state_format: str | None = None
     """What the adapter called the head's state when it saved it."""
+    brokered: bool = False
+    """Whether MCP_PATH has tools for this turn."""
+    resume: bool = False
+    """The head holds this very turn, waiting. Go on from there, and do not add the input again."""
+    open_tools: list[str] = []
+    """Ids whose tool.started was sent before the wait, and must not be sent again."""
+    notice: str = ""
+    """What the model must be told ahead of the input: effects that the restored history lacks."""
 
 
 class Heartbeat(Message, tag="heartbeat", frozen=True):
@@ -163,6 +177,8 @@ class Commit(Message, frozen=True):
     output: Text
     state_format: Id
     changes: Changes
+    waiting: bool = False
+    """The turn stopped at calls that the broker holds. It gives up this pod, and resumes in another."""
 
 
 class Failure(Message, frozen=True):

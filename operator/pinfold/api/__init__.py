@@ -2,12 +2,13 @@
 
 from pinfold.api.agent import Agent
 from pinfold.api.claim import SandboxClaim
+from pinfold.api.decision import Decision
 from pinfold.api.meta import Kind
 from pinfold.api.profile import SandboxProfile
 from pinfold.api.provider import ModelProvider
 from pinfold.api.run import AgentRun
 from pinfold.api.ticket import AccessTicket
 
-KINDS: tuple[type[Kind], ...] = (SandboxProfile, ModelProvider, SandboxClaim, Agent, AgentRun, AccessTicket)
+KINDS: tuple[type[Kind], ...] = (SandboxProfile, ModelProvider, SandboxClaim, Agent, AgentRun, Decision, AccessTicket)
 
-__all__ = ["KINDS", "AccessTicket", "Agent", "AgentRun", "ModelProvider", "SandboxClaim", "SandboxProfile"]
+__all__ = ["KINDS", "AccessTicket", "Agent", "AgentRun", "Decision", "ModelProvider", "SandboxClaim", "SandboxProfile"]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from pinfold.api.fields import Duration, FreeForm, HarnessId, Name, Text
+from pinfold.api.fields import Duration, FreeForm, HarnessId, Money, Name, Text, keyed_by
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
 
 DEFAULT_HARNESS = "deepagents"
@@ -26,7 +26,24 @@ class ModelRef(Model):
 
 class AgentLimits(Model):
     timeout: Duration = "15m"
-    """How long a run may take, counted from when its turn first starts in a sandbox."""
+    """How long a run and its subagents may work, added up. Waiting for a person or a first pod does not count."""
+    max_tool_calls: int = Field(default=1000, ge=0, le=10_000)
+    """The most brokered tool calls of a run and its subagents. Built-in tools are not counted."""
+    max_tokens: int | None = Field(default=None, ge=1)
+    """The most tokens, in and out, of a run and its subagents."""
+    max_cost: Money | None = None
+    """The most that a run and its subagents may cost. Every model that they use needs prices."""
+
+
+class Subagent(Model):
+    agent: Name = Field(max_length=50)
+    """An Agent in this namespace. The tool is delegate_<agent>(task), with _ for each - and dot."""
+    description: str = Field(default="", max_length=2000)
+    """Tells the model what the subagent is good for."""
+
+    @property
+    def tool(self) -> str:
+        return "delegate_" + self.agent.replace("-", "_").replace(".", "_")
 
 
 class AgentSpec(Model):
@@ -42,8 +59,17 @@ class AgentSpec(Model):
         default_factory=list, max_length=2, json_schema_extra={"x-kubernetes-list-type": "set"}
     )
     """Tools that act inside the pod. None by default."""
+    forms: bool = False
+    """Gives the agent the tool ask_user, which waits for a person to fill in a form."""
+    subagents: list[Subagent] = Field(default_factory=list, max_length=32, json_schema_extra=keyed_by("agent"))
+    """Agents that this one may delegate to. Each runs in a sandbox of its own, with its own tools."""
     limits: AgentLimits = AgentLimits()
     """Bounds on each run."""
+
+    @property
+    def brokered(self) -> bool:
+        """Whether the agent has any tool outside its pod."""
+        return bool(self.forms or self.subagents)
 
 
 class Agent(Kind):

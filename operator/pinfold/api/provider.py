@@ -1,5 +1,6 @@
 """ModelProvider: where model calls go, and with which key."""
 
+from decimal import Decimal
 from typing import Literal
 
 from pydantic import Field
@@ -26,6 +27,13 @@ class ProvidedModel(Model):
     max_output_tokens: int = Field(default=8192, ge=1, le=10_000_000)
     """The most tokens that one reply may have."""
 
+    @property
+    def prices(self) -> tuple[Decimal, Decimal] | None:
+        """Of one token in, and one token out."""
+        if self.input_price_per_million is None or self.output_price_per_million is None:
+            return None
+        return Decimal(self.input_price_per_million) / 10**6, Decimal(self.output_price_per_million) / 10**6
+
 
 class ProviderSpec(Model):
     namespace_selector: LabelSelector
@@ -36,6 +44,8 @@ class ProviderSpec(Model):
     """What that vendor's own client would be given: with /v1 for OpenAI, without for Anthropic."""
     api_key_secret_ref: SecretKeyRef | None = None
     """The API key, which the engine adds to each call. Leave out for a server that needs none."""
+    max_concurrency: int = Field(default=256, ge=1, le=100_000)
+    """The most calls in flight at once, shared out between the engine's replicas. Further calls wait."""
     models: list[ProvidedModel] = Field(min_length=1, max_length=1000, json_schema_extra=keyed_by("name"))
     """The models that Agents may name."""
 

@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 from pinfold.api.fields import ONE_LINE, Name, Text, immutable, rules
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
 
+MAX_INPUT = 200_000
 STATUS_OUTPUT_BYTES = 4096
 
 
@@ -15,7 +16,14 @@ class RunSpec(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
             *immutable(
-                "agent", "input", "conversation", "subject", "idempotencyKey", "after", "ttlSecondsAfterFinished"
+                "agent",
+                "input",
+                "conversation",
+                "subject",
+                "idempotencyKey",
+                "after",
+                "parent",
+                "ttlSecondsAfterFinished",
             ),
             ("!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)", "a cancel cannot be taken back"),
         )
@@ -23,7 +31,7 @@ class RunSpec(Model):
 
     agent: Name
     """An Agent in this namespace."""
-    input: str = Field(min_length=1, max_length=200_000, pattern=r"\S")
+    input: str = Field(min_length=1, max_length=MAX_INPUT, pattern=r"\S")
     """What the user says."""
     conversation: Text | None = None
     """Runs with the same agent, subject and conversation share history and files. Leave out for a one-off."""
@@ -33,6 +41,8 @@ class RunSpec(Model):
     """The same key and request give the stored outcome, even in a new object; another request is a conflict."""
     after: Name | None = None
     """An AgentRun in this namespace that must finish first."""
+    parent: Name | None = None
+    """The run that delegated this one. The engine sets it, and refuses a run that no delegation asked for."""
     ttl_seconds_after_finished: int | None = Field(default=None, ge=0, le=315_360_000)
     """Delete the run this long after it finishes. Needs an idempotencyKey or generateName."""
     cancel: bool | None = None
@@ -46,8 +56,25 @@ class Usage(Model):
     """Tokens that the model produced."""
     model_calls: int = 0
     """Calls forwarded to the provider."""
+    tool_calls: int = 0
+    """Brokered tool calls."""
     cost: str | None = None
     """At the provider's prices, when it states them."""
+
+
+class Interrupt(Model):
+    id: str
+    """The name of the Decision that answers it."""
+    type: Literal["Approval", "Form"]
+    """What is asked for."""
+    run: str
+    """The run that asks: this one, or one of its subagents'."""
+    tool: str
+    """The tool whose call is held."""
+    arguments: str
+    """The call's arguments as JSON, cut to 1024 bytes. `pinfold interrupts` shows them in full."""
+    arguments_truncated: bool | None = None
+    """Whether the arguments were cut."""
 
 
 class RunStatus(Status):
@@ -60,11 +87,13 @@ class RunStatus(Status):
     lease_generation: int | None = None
     """The lease generation of the latest attempt."""
     attempts: int | None = None
-    """How many workers have begun this turn."""
+    """How many workers have begun this turn, or resumed it after a wait."""
     usage: Usage | None = None
-    """What the run used, as counted at the model gateway."""
+    """What the run and its subagents used, as counted by the engine."""
     durability: Literal["Committed", "Uncertain"] | None = None
     """Committed: the turn is in the conversation. Uncertain: it showed output or acted, then lost its worker."""
+    interrupts: list[Interrupt] | None = None
+    """What the run waits for a person to answer; the first 32."""
     stale_calls: int | None = None
     """Calls refused because this run's lease had ended."""
     replay_of: str | None = None

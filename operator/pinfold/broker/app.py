@@ -11,7 +11,11 @@ from pinfold.broker import announcements, turns
 from pinfold.broker.channels import Channels
 from pinfold.broker.leases import Leases
 from pinfold.broker.models.gateway import Gateway
+from pinfold.broker.models.slots import Slots
 from pinfold.broker.refusals import refusals
+from pinfold.broker.tools.invoker import Invoker
+from pinfold.broker.tools.people import forms
+from pinfold.broker.tools.subagents import subagents
 from pinfold.runs.presence import Presence
 from pinfold.runs.watched import Watched
 from pinfold.store.database import Store
@@ -25,13 +29,14 @@ class Broker:
         self.channels = Channels(store, self.leases, presence)
         # A cookie that one team's call was given must not go out with another's.
         self._http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar())
+        self.invoker = Invoker(store, self.leases, watched, presence, [forms, subagents])
         self.app = web.Application(middlewares=[refusals], client_max_size=MAX_BODY_BYTES)
         self.app.add_routes(
             [
                 web.get(CHANNEL_PATH, self.channels.serve),
                 *announcements.routes(self._http, operator_url),
                 *turns.routes(store, self.leases),
-                *Gateway(store, self.leases, self._http, watched.access).routes(),
+                *Gateway(store, self.leases, self._http, watched.access, Slots(presence)).routes(),
             ]
         )
 

@@ -14,7 +14,7 @@ from pinfold.runs.presence import Presence
 from pinfold.store import fence
 from pinfold.store.bus import worker_topic
 from pinfold.store.database import Store
-from pinfold.store.errors import StoreUnavailable
+from pinfold.store.errors import StaleLease, StoreUnavailable
 from pinfold_worker.protocol import HEARTBEAT_SECONDS, Assignment, Command, Heartbeat, key_digest
 
 _RENEW_SECONDS = 60
@@ -95,6 +95,9 @@ class Channels:
                     lease, run = found
                     assignment = Assignment(run.plan.turn if run.plan else None, self._leases.sign(lease))
                 await socket.send_bytes(msgspec.msgpack.encode(assignment))
+                if found:
+                    with suppress(StaleLease, StoreUnavailable):
+                        await self._leases.caller(found[0])  # While the worker gets ready, not on its first call.
                 with suppress(TimeoutError):
                     await asyncio.wait_for(changed.wait(), _RENEW_SECONDS if found else None)
 

@@ -13,15 +13,16 @@ import jwt
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from cachetools import LRUCache
 from prometheus_client import Counter as Metric
 
 from pinfold.broker.refusals import Refusal, stale, too_large
-from pinfold.store import fence, runs
+from pinfold.store import calls, fence
 from pinfold.store.bus import fence_topic
 from pinfold.store.database import Store
 from pinfold.store.errors import StaleLease, StoreUnavailable
 from pinfold.store.identity import Digests
-from pinfold.store.records import Lease
+from pinfold.store.records import Caller, Lease
 from pinfold_worker.protocol import MAX_BODY_BYTES
 
 TOKEN_SECONDS = 600
@@ -41,8 +42,9 @@ class Leases:
     def __init__(self, store: Store, digests: Digests) -> None:
         self._store = store
         self._key = digests.of("lease tokens")
+        self._callers: LRUCache[Lease, Caller] = LRUCache(4096)
         self._in_flight: Counter[str] = Counter()
-        self._stale: Counter[str] = Counter()
+        self._stale: Counter[Lease] = Counter()
 
     def sign(self, lease: Lease) -> str:
         return jwt.encode(msgspec.structs.asdict(lease) | {"exp": int(time.time()) + TOKEN_SECONDS}, self._key, "HS256")
@@ -52,6 +54,12 @@ class Leases:
             return msgspec.convert(jwt.decode(token, self._key, ["HS256"], options={"require": ["exp"]}), Lease)
         except (jwt.InvalidTokenError, UnicodeError):
             raise Refusal(401, "invalid_token", "The lease token is missing, forged or expired.") from None
+
+    async def caller(self, lease: Lease) -> Caller:
+        """Who is behind a lease, which never changes. It is no check that the lease still counts."""
+        caller = self._callers.get(lease) or await self._store.read(fence.caller, lease)
+        self._callers[lease] = caller
+        return caller
 
     def gate(self, call: str, handler: LeasedHandler) -> Handler:
         """Check the token, bound what one worker can make the engine hold, and count stale calls."""
@@ -79,7 +87,7 @@ class Leases:
 
     def count_stale(self, call: str, lease: Lease) -> None:
         STALE_CALLS.labels(call).inc()
-        self._stale[lease.run] += 1
+        self._stale[lease] += 1
 
     @asynccontextmanager
     async def while_held(self, lease: Lease) -> AsyncIterator[None]:
@@ -112,5 +120,5 @@ class Leases:
             await asyncio.sleep(1)
             if counts := self._stale.copy():
                 with suppress(StoreUnavailable):
-                    await self._store.write(runs.count_stale_calls, counts)
+                    await self._store.write(calls.count_stale, counts, time.time())
                     self._stale -= counts

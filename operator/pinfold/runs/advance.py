@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from pinfold.api import AgentRun
 from pinfold.runs.decisions import Bind, Depose, Finish, NameClaim, Observed, Release, Start, next_step
 from pinfold.runs.references import Wait
-from pinfold.store import conversations, idempotency, lifecycle, runs
+from pinfold.store import conversations, delegations, entries, idempotency, interrupts, lifecycle, runs
 from pinfold.store.database import Tx
 from pinfold.store.identity import Digests
-from pinfold.store.records import Conversation, Outcome, Owner, Run
+from pinfold.store.interrupts import Pending
+from pinfold.store.records import Call, Conversation, Outcome, Owner, Run
 
 KEY_IN_USE = "IdempotencyKeyInUse"
 
@@ -20,6 +21,9 @@ class Advanced:
     seen: Observed
     deposed: list[str] = field(default_factory=list)
     """The cause of each fence that was closed on a worker."""
+    interrupts: dict[str, list[Pending]] = field(default_factory=dict)
+    delegations: list[Call] = field(default_factory=list)
+    """Those that still need an AgentRun."""
 
 
 def advance(db: Tx, id_: str, owner: Owner | None, seen: Observed, digests: Digests, now: float) -> Advanced | None:
@@ -35,8 +39,9 @@ def advance(db: Tx, id_: str, owner: Owner | None, seen: Observed, digests: Dige
             case Finish(run, outcome):
                 state.conversation, state.runs[run.id] = lifecycle.finish(db, state.conversation, run, outcome, now)
             case Depose(cause, outcome):
-                if outcome and (active := state.conversation.active_run):
-                    state.runs[active] = lifecycle.conclude(db, state.runs[active], outcome, now)
+                if lost := state.runs.get(state.conversation.active_run or ""):
+                    lost = runs.save(db, lost, losses=lost.losses + 1)
+                    state.runs[lost.id] = lifecycle.conclude(db, lost, outcome, now) if outcome else lost
                 state.conversation = lifecycle.close_fence(db, state.conversation)
                 state.deposed.append(cause)
             case Release():
@@ -47,17 +52,38 @@ def advance(db: Tx, id_: str, owner: Owner | None, seen: Observed, digests: Dige
                 state.conversation = lifecycle.bind(db, state.conversation, claim_uid, generation, worker_key)
             case Start(run, plan):
                 state.conversation, state.runs[run.id] = lifecycle.start(db, state.conversation, run, plan, now)
+    for run in state.runs.values():
+        state.interrupts[run.id] = interrupts.pending(db, run)
+        state.delegations += delegations.unclaimed(db, run)
+    if conversation.name is None and conversation.stored_bytes and all(run.outcome for run in state.runs.values()):
+        entries.discard(db, id_)  # A throwaway keeps state only while its turn waits.
+        state.conversation = conversations.save(db, state.conversation, stored_bytes=0)
     return state
+
+
+def _first_sight(db: Tx, conversation: Conversation, request: AgentRun, now: float) -> Run:
+    uid, name, spec = request.metadata.uid, request.metadata.name, request.spec
+    parent = delegations.adopt(db, conversation, uid, name, spec.input) if spec.parent else None
+    run = lifecycle.admit(db, conversation, uid, name, now, parent)
+    if spec.parent and parent is None:
+        return lifecycle.conclude(
+            db, run, Outcome("NotDelegated", f"Run {spec.parent} is not waiting for this run."), now
+        )
+    if len(runs.lineage(db, run)) > delegations.MAX_DEPTH + 1:  # The Agents were edited in mid-run.
+        return lifecycle.conclude(db, run, Outcome("SubagentsTooDeep", "Subagents go too deep."), now)
+    return run
 
 
 def _admit(db: Tx, state: Advanced, request: AgentRun, digests: Digests, now: float) -> None:
     conversation, spec, uid = state.conversation, request.spec, request.metadata.uid
-    run = state.runs.get(uid) or lifecycle.admit(db, conversation, uid, request.metadata.name, now)
+    run = state.runs.get(uid) or _first_sight(db, conversation, request, now)
     state.runs[uid] = run
     if run.conversation != conversation.id and run.outcome is None:
         # The namespace was handed other data in mid-run. The conversation that admitted this run will end it.
         del state.runs[uid]
         return
+    if run.parent and run.outcome is None and ((parent := runs.get(db, run.parent)) is None or parent.outcome):
+        state.seen = replace(state.seen, orphans={*state.seen.orphans, uid})
     if spec.idempotency_key is None or run.attempt or run.outcome:
         return
 

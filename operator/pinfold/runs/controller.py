@@ -16,6 +16,7 @@ from pinfold.runs.conversations import Conversations
 from pinfold.runs.definitions import Definitions
 from pinfold.runs.finished import FinishedRuns
 from pinfold.runs.presence import Presence
+from pinfold.runs.verdicts import Verdicts
 from pinfold.runs.watched import Watched
 from pinfold.store import conversations, retention
 from pinfold.store.bus import CONVERSATION, RESYNC
@@ -54,6 +55,7 @@ class Controller:
         self._conversations = Conversations(kube, store, watched, digests, presence)
         self._finished = FinishedRuns(kube, store, watched, presence)
         self._definitions = Definitions(kube, watched, presence)
+        self._verdicts = Verdicts(kube, store, watched, presence)
         self._queue = WorkQueue("conversations", self._conversations.reconcile, 32)
         self._resync = asyncio.Event()
         self._unfinished = watched.runs.index(lambda run: not run.finished or None)
@@ -76,6 +78,7 @@ class Controller:
         async with asyncio.TaskGroup() as tasks:
             for queue in (self._queue, self._finished.queue, self._definitions.agents, self._definitions.providers):
                 tasks.create_task(queue.run())
+            tasks.create_task(self._verdicts.queue.run())
             tasks.create_task(self._presence.run())
             tasks.create_task(_every(1, self._sweep))
             tasks.create_task(_every(1, self._find_silent_workers))

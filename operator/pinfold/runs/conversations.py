@@ -77,7 +77,11 @@ class Conversations:
             raise
         obsolete = [claim for claim in claims if not state or claim.metadata.name != state.conversation.claim_name]
         try:
-            return await self._report(state, await self._request_pod(state)) if state else None
+            return (
+                await self._report(state, await self._request_pod(state) or await self._delegate(state))
+                if state
+                else None
+            )
         finally:
             await asyncio.gather(*map(self._delete, obsolete))
 
@@ -160,6 +164,29 @@ class Conversations:
             return Wait("ClaimRefused", error.message)
         return None
 
+    async def _delegate(self, state: Advanced) -> Wait | None:
+        """Make each delegation's AgentRun. Its name is in the store, so making it twice makes one."""
+        cache = self._watched.runs
+        for call in state.delegations:
+            parent, key = state.runs[call.run], Key(call.namespace, call.child_name or "")
+            owner = {
+                "apiVersion": cache.resource.api_version,
+                "kind": "AgentRun",
+                "name": parent.name,
+                "uid": parent.id,
+            }
+            spec = {"agent": call.target, "input": call.final_arguments["task"], "parent": parent.name}
+            spec |= {"subject": state.conversation.subject} if state.conversation.subject else {}
+            if cache.get(key) is None:
+                try:
+                    body = {"metadata": key._asdict() | {"ownerReferences": [owner]}, "spec": spec}
+                    cache.put(await self._kube.create(cache.resource, body))
+                except Conflict:
+                    pass
+                except Forbidden as error:
+                    return Wait("SubagentRefused", error.message)
+        return None
+
     async def _delete(self, claim: SandboxClaim) -> None:
         key = Key(claim.metadata.namespace, claim.metadata.name)
         with suppress(Conflict):
@@ -170,7 +197,7 @@ class Conversations:
         """Write the statuses. Returns the seconds until something falls due."""
         conversation, seen, now = state.conversation, state.seen, self._clock()
         first = decisions.first_in_line(state.runs, seen)
-        due = [now + _POLL_SECONDS] if refusal else []
+        due = [now + _POLL_SECONDS] if refusal or state.delegations else []
         if conversation.claim_name and not conversation.active_run:
             due += [until for until in [decisions.idle_until(conversation, seen)] if until > now]
         for run in state.runs.values():
@@ -184,10 +211,15 @@ class Conversations:
             quiet_until = run.created_at + (
                 _COLD_START_SECONDS if wait.reason == "WaitingForOperator" else _QUIET_SECONDS
             )
-            if now < quiet_until:
+            if now < quiet_until and not run.open_calls:
                 due.append(quiet_until)
             else:
-                await publish(self._kube, self._watched.runs, request, status.waiting(request, run, wait))
+                await publish(
+                    self._kube,
+                    self._watched.runs,
+                    request,
+                    status.waiting(request, run, wait, state.interrupts[run.id]),
+                )
             if wait.reason == KEY_IN_USE:
                 due.append(now + _POLL_SECONDS)
             if run.deadline:

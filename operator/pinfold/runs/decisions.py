@@ -26,6 +26,8 @@ class Observed:
     """Runs that wait for another run, by UID. They do not hold up the queue."""
     gone: Set[str] = frozenset()
     """UIDs of runs and claims that a live read did not find."""
+    orphans: Set[str] = frozenset()
+    """UIDs of runs whose parent has ended."""
     silent: Set[str] = frozenset()
     """Keys of workers that have not been heard for too long."""
     give_way: bool = False
@@ -80,7 +82,7 @@ def uncertain(cause: str) -> Outcome:
     return Outcome(
         "UncertainDurability",
         f"uncertain_durability: the turn had begun to answer or act when it was lost ({cause}). It was not retried, and"
-        " the conversation is as it was before this turn. Check for effects, then send the turn again.",
+        " the conversation is as it was last committed. Check for effects, then send the turn again.",
         durability="Uncertain",
     )
 
@@ -100,7 +102,9 @@ def next_step(conversation: Conversation, runs: Mapping[str, Run], seen: Observe
         return None
 
     first = first_in_line(runs, seen)
-    plan = plan_for(conversation, first, seen) if first else None
+    plan = plan_for(conversation, first, seen) if first and not first.open_calls else None
+    if first and isinstance(plan, Wait) and plan.final:
+        return Finish(first, Outcome(plan.reason, plan.message))
     if isinstance(plan, Plan):
         if conversation.claim_name is None:
             return NameClaim(plan.profile)
@@ -122,7 +126,7 @@ def next_step(conversation: Conversation, runs: Mapping[str, Run], seen: Observe
 
 
 def first_in_line(runs: Mapping[str, Run], seen: Observed) -> Run | None:
-    """A turn that lost its worker goes first; then the oldest, then by name."""
+    """A turn that has begun goes first; then the oldest, then by name."""
     ready = [
         (not run.attempt, request.metadata.creation_timestamp, run.name, run.id)
         for run in runs.values()
@@ -150,6 +154,8 @@ def waiting_for(conversation: Conversation, run: Run, first: Run | None, seen: O
     """What an unfinished run's status should say."""
     if conversation.active_run == run.id:
         return Wait("Running", "The turn is running.")
+    if run.open_calls:
+        return Wait("WaitingForSubagents", "The turn has given up its pod until its subagents finish.")
     if not run.attempt and run.id in seen.held_back:
         return seen.held_back[run.id]
     if conversation.active_run or first is None or first.id != run.id:
@@ -174,8 +180,10 @@ def _stopped(run: Run, seen: Observed, now: float) -> Outcome | None:
         return uncertain("the store was restored to an earlier time")
     if request and request.spec.cancel:
         return Outcome(CANCELLED, "The run was cancelled.")
-    if run.plan and run.deadline and now >= run.deadline:
-        return Outcome("TimedOut", f"The run passed its Agent's limits.timeout of {run.plan.timeout:g} seconds.")
+    if run.id in seen.orphans:
+        return Outcome(CANCELLED, "The run that delegated this one has ended.")
+    if run.deadline and now >= run.deadline:
+        return Outcome("TimedOut", "The run passed the limits.timeout of its Agent, or of one that delegated to it.")
     return None
 
 
@@ -192,6 +200,6 @@ def _loss(conversation: Conversation, claim: SandboxClaim | None, seen: Observed
 def _after_loss(run: Run | None, cause: str) -> Outcome | None:
     if run and run.exposed:
         return uncertain(cause)
-    if run and run.attempt >= MAX_ATTEMPTS:
-        return Outcome("WorkerLost", f"{run.attempt} workers were lost before any output; the last by {cause}.")
+    if run and run.losses + 1 >= MAX_ATTEMPTS:
+        return Outcome("WorkerLost", f"{MAX_ATTEMPTS} workers were lost before any output; the last by {cause}.")
     return None

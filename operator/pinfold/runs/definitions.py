@@ -14,7 +14,7 @@ from pinfold.runs.watched import Watched
 
 def _status(seen: Agent | ModelProvider, problem: Wait | None, fine: str) -> Status:
     states = (
-        conditions.reconciling(seen.status, problem.reason, problem.message)
+        (conditions.stalled if problem.final else conditions.reconciling)(seen.status, problem.reason, problem.message)
         if problem
         else conditions.ready(seen.status, "Valid", fine)
     )

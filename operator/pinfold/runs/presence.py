@@ -39,7 +39,11 @@ class Presence:
 
     def owns(self, key: str) -> bool:
         """Rendezvous hashing: a replica that comes or goes moves only its own share."""
-        return self._me == max((self._me, *self._others), key=lambda one: sha256(f"{one} {key}".encode()).digest())
+        return self._me == max(self.replicas, key=lambda one: sha256(f"{one} {key}".encode()).digest())
+
+    @property
+    def replicas(self) -> set[str]:
+        return {self._me, *self._others}
 
     def hear(self, worker_key: str) -> None:
         prefix = worker_key[:_KEY_PREFIX]

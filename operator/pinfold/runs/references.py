@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 
 from kubernetes.utils import parse_quantity
 
 from pinfold.api import Agent, AgentRun, ModelProvider, SandboxProfile
 from pinfold.api.fields import seconds
 from pinfold.api.provider import ProvidedModel
-from pinfold.store.records import Pin, Plan
+from pinfold.store.records import Limits, Pin, Plan
 from pinfold_worker.protocol import ModelChoice, Turn
 
 MAX_STATE_BYTES = 256 * 2**20
@@ -16,10 +17,12 @@ MAX_STATE_BYTES = 256 * 2**20
 
 @dataclass(frozen=True)
 class Wait:
-    """Why something cannot go on yet. GitOps applies things in any order, so none of these is final."""
+    """Why something cannot go on. GitOps applies things in any order, so what is only missing is waited for."""
 
     reason: str
     message: str
+    final: bool = False
+    """The Agent is wrong as it is written. Its runs fail rather than wait."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class References:
     namespace_labels: Mapping[str, str]
     access: Access | Wait
     profiles: Mapping[str, SandboxProfile]
+    lacking: Wait | None = None
+    """The first problem with anything else that the Agent names."""
 
     def pin(self, held: Pin | None = None) -> Pin:
         """A conversation follows its Agent, but for a change of harness."""
@@ -59,7 +64,8 @@ class References:
         return profile
 
     def problem(self) -> Wait | None:
-        return next((found for found in (self.profile(self.pin()), self.access) if isinstance(found, Wait)), None)
+        found = (self.profile(self.pin()), self.access, self.lacking)
+        return next((problem for problem in found if isinstance(problem, Wait)), None)
 
     def plan(self, run: AgentRun, held: Pin | None) -> Plan | Wait:
         spec, pin = self.agent.spec, self.pin(held)
@@ -68,6 +74,8 @@ class References:
             return profile
         if isinstance(self.access, Wait):
             return self.access
+        if self.lacking:
+            return self.lacking
         turn = Turn(
             run=run.metadata.uid,
             input=run.spec.input,
@@ -77,6 +85,9 @@ class References:
             model=ModelChoice(self.access.provider.spec.format, spec.model.name, self.access.model.max_output_tokens),
             builtin_tools=list(spec.builtin_tools),
             keep=run.spec.conversation is not None,
+            brokered=spec.brokered,
         )
+        cost = None if spec.limits.max_cost is None else Decimal(spec.limits.max_cost)
+        limits = Limits(seconds(spec.limits.timeout), spec.limits.max_tool_calls, spec.limits.max_tokens, cost)
         max_bytes = int(parse_quantity(profile.spec.workspace_size)) + MAX_STATE_BYTES
-        return Plan(turn, pin.profile, spec.model.provider, seconds(spec.limits.timeout), max_bytes)
+        return Plan(turn, pin.profile, spec.model.provider, limits, max_bytes)

@@ -1,12 +1,31 @@
 """An AgentRun's status, as a function of its row in the store."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
+import msgspec
+
 from pinfold.api import AgentRun
-from pinfold.api.run import STATUS_OUTPUT_BYTES, RunStatus, Usage
+from pinfold.api.run import STATUS_OUTPUT_BYTES, Interrupt, RunStatus, Usage
 from pinfold.kube import conditions
 from pinfold.runs.references import Wait
+from pinfold.store.interrupts import Pending, type_of
 from pinfold.store.records import SUCCEEDED, Outcome, Run
+
+_INTERRUPTS = 32
+_ARGUMENT_BYTES = 1024
+
+
+def _interrupt(pending: Pending) -> Interrupt:
+    arguments = msgspec.json.encode(pending.call.arguments)
+    return Interrupt(
+        id=pending.call.interrupt or "",
+        type=type_of(pending.call),
+        run=pending.run_name,
+        tool=pending.call.tool or "",
+        arguments=arguments[:_ARGUMENT_BYTES].decode(errors="ignore"),
+        arguments_truncated=len(arguments) > _ARGUMENT_BYTES or None,
+    )
 
 
 def _time(seconds: float | None) -> datetime | None:
@@ -25,24 +44,29 @@ def _progress(run: Run) -> dict[str, object]:
 
 def totals(run: Run) -> dict[str, object]:
     """The fields that can still change after the end: a cut model call is charged, and a zombie may call."""
-    used = run.usage
+    used = run.usage + run.reserved
     usage = Usage(
         input_tokens=used.input_tokens,
         output_tokens=used.output_tokens,
         model_calls=used.model_calls,
+        tool_calls=used.tool_calls,
         cost=used.cost_text,
     )
     return {"usage": usage, "stale_calls": run.stale_calls or None}
 
 
-def waiting(request: AgentRun, run: Run | None, wait: Wait) -> RunStatus:
+def waiting(request: AgentRun, run: Run | None, wait: Wait, pending: Sequence[Pending] = ()) -> RunStatus:
     """Without a row, as when the store is down, the rest of the status stands."""
     old = request.status
+    if pending:
+        wait = Wait(
+            "WaitingForDecision", "A person must answer status.interrupts: `pinfold approve`, `reject` or `answer`."
+        )
     states = [
         conditions.condition(old, "Succeeded", "Unknown", wait.reason, wait.message),
         *conditions.reconciling(old, wait.reason, wait.message),
     ]
-    known = _progress(run) if run else {}
+    known = _progress(run) | {"interrupts": list(map(_interrupt, pending[:_INTERRUPTS])) or None} if run else {}
     return old.model_copy(update=known | {"observed_generation": request.metadata.generation, "conditions": states})
 
 

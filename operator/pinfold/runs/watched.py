@@ -3,12 +3,14 @@
 import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
-from pinfold.api import Agent, AgentRun, ModelProvider, SandboxClaim, SandboxProfile
+from pinfold.api import Agent, AgentRun, Decision, ModelProvider, SandboxClaim, SandboxProfile
 from pinfold.api.provider import SecretKeyRef
 from pinfold.kube.cache import Cache
 from pinfold.kube.resources import NAMESPACES, SECRETS, Json, Key
+from pinfold.runs.agent_checks import price_problems, subagent_problems
 from pinfold.runs.references import Access, References, Wait
 from pinfold.store.records import Owner
 
@@ -50,6 +52,7 @@ class Watched:
         self.runs = Cache(Cache.of(AgentRun).resource, _run)
         self.claims = Cache.of(SandboxClaim)
         self.agents = Cache.of(Agent)
+        self.decisions = Cache.of(Decision)
         self.profiles = Cache.of(SandboxProfile)
         self.providers = Cache.of(ModelProvider)
         self.namespaces = Cache(NAMESPACES, _namespace)
@@ -104,4 +107,9 @@ class Watched:
         if agent is None or labels is None:
             return Wait("AgentNotFound", f"Agent {agent_name} does not exist in this namespace.")
         access = self.access(namespace, agent.spec.model.provider, agent.spec.model.name)
-        return References(agent, labels, access, {profile.metadata.name: profile for profile in self.profiles.values()})
+        problems = chain(
+            price_problems(agent, access),
+            subagent_problems(agent, lambda name: self.agents.get(Key(namespace, name))),
+        )
+        profiles = {profile.metadata.name: profile for profile in self.profiles.values()}
+        return References(agent, labels, access, profiles, next(problems, None))

@@ -1,49 +1,116 @@
-"""The journal of what leaves the engine on a run's behalf."""
+"""The journal's rows: what left the engine on a run's behalf, or was refused."""
 
 import secrets
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
-from sqlalchemy import bindparam, insert, update
+import msgspec
+from msgspec.structs import asdict, replace
+from sqlalchemy import ColumnElement, bindparam, select, update
 
-from pinfold.store import conversations, events, fence, runs
+from pinfold.store import conversations, runs
 from pinfold.store.bus import AMENDED
-from pinfold.store.database import Tx, notify
-from pinfold.store.records import Lease, Outcome, Usage
+from pinfold.store.database import Tx, insert, notify
+from pinfold.store.records import Call, CallKind, Conversation, Lease, Reply, Run
 from pinfold.store.schema import calls
-from pinfold_worker.events import UsageUpdated
 
-_INSERT = insert(calls)
-_SETTLE = update(calls).where(calls.c.run == bindparam("of"), calls.c.id == bindparam("call"))
+_NOTICE_CALLS = 50
+_NOTICE_ARGUMENTS = 300
+
+_c = calls.c
+_ROW = (_c.run == bindparam("of"), _c.id == bindparam("call"))
+_GET = select(calls).where(*_ROW)
+_INSERT = calls.insert()
+_SAVE = update(calls).where(*_ROW)
+_WITHDRAW = update(calls).where(_c.run == bindparam("of"), _c.state.in_(("held", "open", "approved")))
+_LOST = (
+    select(calls)
+    .where(_c.conversation == bindparam("of"), _c.epoch == bindparam("in"), _c.head == bindparam("at"), _c.effect)
+    .order_by(_c.started_at.desc())
+    .limit(_NOTICE_CALLS + 1)
+)
 
 
-class ModelCall(NamedTuple):
-    id: str
-    namespace: str
-    provider: str
-    model: str
+def topic(run: str) -> str:
+    """Notified when one of the run's calls has its result."""
+    return f"calls:{run}"
 
 
-def begin_model_call(db: Tx, lease: Lease, now: float) -> ModelCall:
-    """The insert is the call's fence: a stale worker's call never goes out."""
-    _, run = fence.hold(db, lease)
-    assert run.plan
-    call = ModelCall(secrets.token_hex(12), run.namespace, run.plan.provider, run.plan.turn.model.name)
-    row = {"run": run.id, "id": call.id, "generation": lease.generation, "started_at": now}
-    db.execute(_INSERT, row | {"kind": "model", "target": f"{call.provider}/{call.model}"})
+def draft(conversation: Conversation, run: Run, kind: CallKind, target: str, now: float, **fields: Any) -> Call:
+    """A call that is about to go out, unless `fields` say otherwise."""
+    c = conversation
+    call = Call(
+        run.id, secrets.token_hex(12), c.id, c.namespace, c.epoch, c.head, c.generation, kind, target, "running", now
+    )
+    return replace(call, **fields)
+
+
+def create(db: Tx, call: Call) -> Call:
+    db.execute(_INSERT, asdict(call))
     return call
 
 
-def settle_model_call(db: Tx, lease: Lease, id_: str, usage: Usage, error: Outcome | None, now: float) -> None:
-    """This is the engine's own record of what was spent, so it is kept even when the lease has ended."""
-    conversation = conversations.lock(db, lease.conversation)
-    run = runs.require(db, lease.run)
-    result = error.reason if error else "Succeeded"
-    db.execute(_SETTLE, {"of": run.id, "call": id_, "finished_at": now, "result": result, "usage": usage})
-    total = run.usage + usage
-    if run.outcome:
-        runs.save(db, run, usage=total)
+def get(db: Tx, run: str, id_: str) -> Call | None:
+    row = db.execute(_GET, {"of": run, "call": id_}).first()
+    return Call(**row._asdict()) if row else None
+
+
+def _find(db: Tx, *conditions: ColumnElement[bool]) -> list[Call]:
+    return [Call(**row._asdict()) for row in db.execute(select(calls).where(*conditions).order_by(_c.started_at))]
+
+
+def in_state(db: Tx, run: str, state: str) -> list[Call]:
+    return _find(db, _c.run == run, _c.state == state)
+
+
+def of_interrupt(db: Tx, namespace: str, interrupt: str) -> Call | None:
+    return next(iter(_find(db, _c.interrupt == interrupt, _c.namespace == namespace)), None)
+
+
+def of_child(db: Tx, namespace: str, child_name: str) -> Call | None:
+    return next(iter(_find(db, _c.child_name == child_name, _c.namespace == namespace)), None)
+
+
+def save(db: Tx, call: Call, **changes: Any) -> Call:
+    db.execute(_SAVE, {"of": call.run, "call": call.id, **changes})
+    return replace(call, **changes)
+
+
+def settle(db: Tx, call: Call, reply: Reply, now: float) -> Call:
+    """It needs no lease: what has happened is recorded, whoever is left to hear of it."""
+    notify(db, topic(call.run))
+    return save(db, call, state="done", result=reply.result, reply=reply, finished_at=now)
+
+
+def withdraw(db: Tx, run: Run, now: float) -> None:
+    """The run has ended, so what it had not sent never will be."""
+    db.execute(_WITHDRAW, {"of": run.id, "state": "done", "result": "Withdrawn", "finished_at": now})
+
+
+def notice_of_lost_effects(db: Tx, conversation: Conversation) -> str:
+    """Calls that went out on top of the current head belong to turns that were never committed."""
+    rows = db.execute(_LOST, {"of": conversation.id, "in": conversation.epoch, "at": conversation.head})
+    lost = [Call(**row._asdict()) for row in rows]
+    if not lost:
+        return ""
+    lines = [
+        f"- {call.kind} {call.target} {msgspec.json.encode(call.final_arguments).decode()[:_NOTICE_ARGUMENTS]}:"
+        f" {call.result or 'outcome unknown'}"
+        for call in reversed(lost[:_NOTICE_CALLS])
+    ]
+    more = ["- (and earlier ones)"] if len(lost) > _NOTICE_CALLS else []
+    opening = "An earlier turn was lost, and is not in your history. It made these calls; do not repeat them unasked."
+    return "\n".join([opening, *more, *lines])
+
+
+def count_stale(db: Tx, counts: Mapping[Lease, int], now: float) -> None:
+    """Add to each run's count, and give each ended lease one line in the journal."""
+    for lease, count in counts.items():
+        run, conversation = runs.lock(db, lease.run), conversations.get(db, lease.conversation)
+        if run is None or conversation is None:
+            continue
+        runs.save(db, run, stale_calls=run.stale_calls + count)
+        ended = {"id": f"stale-{lease.generation}", "generation": lease.generation, "epoch": lease.epoch}
+        line = draft(conversation, run, "stale", "", now, state="done", result="StaleLease", finished_at=now, **ended)
+        db.execute(insert(db, calls).on_conflict_do_nothing(), asdict(line))
         notify(db, AMENDED, f"{run.namespace}/{run.name}")
-        return
-    event = UsageUpdated(total.input_tokens, total.output_tokens, total.model_calls, total.cost_text)
-    model_error = error if fence.current(conversation) == lease else run.model_error
-    events.append(db, run, [event], usage=total, model_error=model_error)

@@ -1,18 +1,29 @@
 """The event log. It numbers a run's events and keeps them well formed, whatever a worker sends."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import bindparam, insert, select
 
 from pinfold.store import runs
-from pinfold.store.bus import events_topic
+from pinfold.store.bus import CONVERSATION, events_topic
 from pinfold.store.database import Tx, notify
 from pinfold.store.errors import Refused
 from pinfold.store.records import Run
 from pinfold.store.schema import events
-from pinfold_worker.events import Event, ReasoningEnded, TextEnded, ToolEnded, Warned, WorkerEvent
+from pinfold_worker.events import (
+    Event,
+    InterruptRequested,
+    InterruptResolved,
+    NamespaceEnded,
+    NamespaceEvent,
+    ReasoningEnded,
+    TextEnded,
+    ToolEnded,
+    Warned,
+    WorkerEvent,
+)
 from pinfold_worker.protocol import EventBatch
 
 MAX_RUN_BYTES = 64 * 2**20
@@ -22,6 +33,13 @@ _PAGE_BYTES = 2**20
 _PAGE_EVENTS = 500
 
 OpenIds = tuple[tuple[str, str], ...]
+
+_ENDS: dict[str, Callable[[str], Event]] = {
+    "text": lambda id_: TextEnded(id_, abandoned=True),
+    "reasoning": lambda id_: ReasoningEnded(id_, abandoned=True),
+    "tool": lambda id_: ToolEnded(id_, "", failed=True),
+    "namespace": NamespaceEnded,
+}
 
 _INSERT = insert(events)
 _READ = (
@@ -64,24 +82,31 @@ def track(open_ids: OpenIds, batch: Sequence[WorkerEvent]) -> OpenIds:
 
 def closing(open_ids: OpenIds) -> list[Event]:
     """The events that end what a worker left open."""
-    ends: dict[str, type[TextEnded | ReasoningEnded]] = {"text": TextEnded, "reasoning": ReasoningEnded}
-    return [
-        ends[family](id_, abandoned=True) if family in ends else ToolEnded(id_, "", failed=True)
-        for family, id_ in reversed(open_ids)
-    ]
+    return [_ENDS[family](id_) for family, id_ in reversed(open_ids)]
 
 
 def append(db: Tx, run: Run, batch: Sequence[Event], **changes: Any) -> Run:
-    """Add events, and save `changes` to the run in the same statement as its counters."""
+    """Add events, here and nested in each ancestor, and save `changes` to the run with its counters."""
     bodies = [msgspec.json.encode(event) for event in batch]
+    changes.setdefault("event_bytes", run.event_bytes + sum(map(len, bodies)))
     rows = [
         {"run": run.id, "number": number, "type": _type(event), "body": body}
         for number, (event, body) in enumerate(zip(batch, bodies, strict=True), run.last_event + 1)
     ]
     db.execute(_INSERT, rows)
     notify(db, events_topic(run.id))
-    size = sum(map(len, bodies))
-    return runs.save(db, run, last_event=run.last_event + len(rows), event_bytes=run.event_bytes + size, **changes)
+    if any(map(_shows_in_status, batch)):
+        notify(db, CONVERSATION, run.conversation)
+    if run.parent and (parent := runs.lock(db, run.parent)) and parent.outcome is None:
+        # Not counted against the parent's limit, or a talkative child could fail it.
+        append(db, parent, [NamespaceEvent(run.name, event) for event in batch], event_bytes=parent.event_bytes)
+    return runs.save(db, run, last_event=run.last_event + len(rows), **changes)
+
+
+def _shows_in_status(event: Event) -> bool:
+    if isinstance(event, NamespaceEvent):
+        return _shows_in_status(event.event)
+    return isinstance(event, InterruptRequested | InterruptResolved | NamespaceEnded)
 
 
 def receive(db: Tx, run: Run, batch: EventBatch) -> Run:

@@ -8,7 +8,7 @@ cache and no clock has a say.
 from pinfold.store import conversations, runs
 from pinfold.store.database import Tx
 from pinfold.store.errors import StaleLease
-from pinfold.store.records import Conversation, Lease, Run
+from pinfold.store.records import Caller, Conversation, Lease, Owner, Run
 
 
 def current(conversation: Conversation | None) -> Lease | None:
@@ -34,3 +34,11 @@ def holds(db: Tx, lease: Lease) -> bool:
 def assignment(db: Tx, worker_key: str) -> tuple[Lease, Run] | None:
     lease = current(conversations.of_worker(db, worker_key))
     return (lease, runs.require(db, lease.run)) if lease else None
+
+
+def caller(db: Tx, lease: Lease) -> Caller:
+    c, run = conversations.get(db, lease.conversation), runs.get(db, lease.run)
+    if c is None or run is None or run.plan is None or current(c) != lease:
+        raise StaleLease
+    owner = Owner(c.namespace, c.namespace_uid, c.subject, c.agent, c.name)
+    return Caller(lease, owner, run.name, run.plan.profile, run.plan.provider, run.plan.turn.model.name)

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 from pydantic.alias_generators import to_snake
 
-from pinfold.store import conversations, entries, events, idempotency, runs
+from pinfold.store import budgets, calls, conversations, delegations, entries, events, idempotency, runs
 from pinfold.store.bus import CONVERSATION, fence_topic, worker_topic
 from pinfold.store.database import Tx, notify
 from pinfold.store.records import CANCELLED, SUCCEEDED, Conversation, Outcome, Plan, Run
@@ -23,9 +23,9 @@ from pinfold_worker.events import (
 )
 
 
-def admit(db: Tx, conversation: Conversation, id_: str, name: str, now: float) -> Run:
-    run = runs.create(db, Run(id_, conversation.id, conversation.namespace, name, now, conversation.epoch))
-    return events.append(db, run, [RunStarted()])
+def admit(db: Tx, conversation: Conversation, id_: str, name: str, now: float, parent: str | None = None) -> Run:
+    run = Run(id_, conversation.id, conversation.namespace, name, now, conversation.epoch, parent=parent)
+    return events.append(db, runs.create(db, run), [RunStarted()])
 
 
 def name_claim(db: Tx, conversation: Conversation, profile: str) -> Conversation:
@@ -41,7 +41,14 @@ def bind(db: Tx, conversation: Conversation, claim_uid: str, generation: int, wo
 
 def start(db: Tx, conversation: Conversation, run: Run, plan: Plan, now: float) -> tuple[Conversation, Run]:
     assert conversation.worker_key and conversation.active_run is None
-    turn = replace(plan.turn, head=conversation.head, state_format=conversation.state_format)
+    turn = replace(
+        plan.turn,
+        head=conversation.head,
+        state_format=conversation.state_format,
+        resume=run.committed is not None,
+        open_tools=[id_ for _, id_ in run.open_ids],
+        notice="" if run.committed else calls.notice_of_lost_effects(db, conversation),
+    )
     run = events.append(
         db,
         run,
@@ -52,7 +59,8 @@ def start(db: Tx, conversation: Conversation, run: Run, plan: Plan, now: float) 
         claim_name=conversation.claim_name,
         plan=replace(plan, turn=turn),
         started_at=run.started_at or now,
-        deadline=run.deadline or now + plan.timeout,
+        working_since=run.working_since or now,
+        deadline=run.deadline or now + budgets.seconds_left(db, replace(run, plan=plan)),
         received=0,
         staged_bytes=0,
         model_error=None,
@@ -82,14 +90,21 @@ def release(db: Tx, conversation: Conversation) -> Conversation:
 def conclude(db: Tx, run: Run, outcome: Outcome, now: float) -> Run:
     assert run.outcome is None
     idempotency.settle(db, run, outcome)
+    run = budgets.stop_clock(db, run, now)
+    if run.call_count:
+        delegations.wake_children(db, run)
+        calls.withdraw(db, run, now)
     last = [*events.closing(run.open_ids), _terminal_event(outcome)]
-    return events.append(db, run, last, open_ids=(), outcome=outcome, finished_at=now)
+    run = events.append(db, run, last, open_ids=(), open_calls=0, outcome=outcome, finished_at=now)
+    delegations.report(db, run, outcome, now)
+    return run
 
 
 def finish(db: Tx, conversation: Conversation, run: Run, outcome: Outcome, now: float) -> tuple[Conversation, Run]:
     """End a run without a commit. Its pod is no longer as the head describes, so that goes too."""
     if conversation.active_run == run.id:
         conversation = release(db, conversation)
+    notify(db, CONVERSATION, conversation.id)
     return conversation, conclude(db, run, outcome, now)
 
 

@@ -58,13 +58,29 @@ class Lease(Struct, frozen=True):
     run: str
 
 
+class Caller(Struct, frozen=True):
+    lease: Lease
+    owner: Owner
+    run_name: str
+    profile: str
+    provider: str
+    model: str
+
+
+class Limits(Struct, frozen=True):
+    seconds: float
+    tool_calls: int
+    tokens: int | None = None
+    cost: Decimal | None = None
+
+
 class Plan(Struct, frozen=True):
     """A turn with all that it names looked up."""
 
     turn: Turn
     profile: str
     provider: str
-    timeout: float
+    limits: Limits
     max_bytes: int
 
 
@@ -73,6 +89,7 @@ class Usage(Struct, frozen=True):
     output_tokens: int = 0
     model_calls: int = 0
     cost: Decimal | None = None
+    tool_calls: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost, other.cost) if cost is not None]
@@ -81,7 +98,16 @@ class Usage(Struct, frozen=True):
             self.output_tokens + other.output_tokens,
             self.model_calls + other.model_calls,
             sum(costs, Decimal(0)) if costs else None,
+            self.tool_calls + other.tool_calls,
         )
+
+    def __neg__(self) -> "Usage":
+        cost = None if self.cost is None else -self.cost
+        return Usage(-self.input_tokens, -self.output_tokens, -self.model_calls, cost, -self.tool_calls)
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
 
     @property
     def cost_text(self) -> str | None:
@@ -112,9 +138,21 @@ class Run(Struct, frozen=True):
     claim_name: str | None = None
     plan: Plan | None = None
     started_at: float | None = None
+    working_since: float | None = None
+    """Unset while the run waits for a person or a subagent."""
     deadline: float | None = None
+    elapsed: float = 0
+    """Seconds worked before `working_since`, its subagents' included."""
+    losses: int = 0
+    """Workers lost since the last commit."""
+    committed: int | None = None
+    """The generation whose commit the head holds: the run has succeeded, or waits and can be resumed."""
+    open_calls: int = 0
+    """Interrupts and delegations that the run waits for."""
+    call_count: int = 0
+    parent: str | None = None
     exposed: bool = False
-    """Something was shown or called, so the turn may not be retried."""
+    """Something was shown or called since the last commit, so the turn may not be retried."""
     last_event: int = 0
     received: int = 0
     """How many events this attempt's worker has sent."""
@@ -122,9 +160,81 @@ class Run(Struct, frozen=True):
     event_bytes: int = 0
     staged_bytes: int = 0
     usage: Usage = Usage()
+    """Its subagents' included."""
+    reserved: Usage = Usage()
+    """The most that unsettled model calls can add to that."""
     model_error: Outcome | None = None
     """Why the latest model call failed, as the gateway saw it."""
     stale_calls: int = 0
     replay_of: str | None = None
     outcome: Outcome | None = None
     finished_at: float | None = None
+
+
+class Reply(Struct, frozen=True):
+    """A tool's result, in MCP's terms."""
+
+    content: list[dict[str, Any]]
+    result: str = SUCCEEDED
+    """How it went, as one word for the audit log."""
+    structured: dict[str, Any] | None = None
+    retryable: bool = False
+
+    @classmethod
+    def text(cls, text: str, result: str = SUCCEEDED, retryable: bool = False) -> "Reply":
+        return cls([{"type": "text", "text": text}], result, retryable=retryable)
+
+
+class Verdict(Struct, frozen=True):
+    verdict: Literal["Approve", "Edit", "Reject", "Answer"]
+    by: str
+    values: dict[str, Any] | None = None
+    """The edited arguments, or the form's fields."""
+    message: str | None = None
+
+
+CallKind = Literal["model", "tool", "memory", "form", "delegation", "egress", "stale"]
+
+
+class Call(Struct, frozen=True):
+    """A line of the journal, which is also the audit log.
+
+    It goes held -> open -> approved -> running -> done, and skips the steps that it does not need. `held` lasts until
+    the worker commits as waiting, and `open` until a person or a subagent has answered.
+    """
+
+    run: str
+    id: str
+    conversation: str
+    namespace: str
+    epoch: int
+    head: int
+    """The conversation's head when the call went out. While that is still the head, history lacks the call."""
+    generation: int
+    kind: CallKind
+    target: str
+    """Such as provider/model, server/tool or host:port."""
+    state: Literal["held", "open", "approved", "running", "done"]
+    started_at: float
+    effect: bool = False
+    tool: str | None = None
+    event_id: str | None = None
+    arguments: dict[str, Any] | None = None
+    """As the worker sent them."""
+    replica: str | None = None
+    interrupt: str | None = None
+    answer_schema: dict[str, Any] | None = None
+    verdict: Verdict | None = None
+    decided_at: float | None = None
+    child_name: str | None = None
+    child: str | None = None
+    usage: Usage | None = None
+    """Reserved while running, and then used."""
+    result: str | None = None
+    reply: Reply | None = None
+    finished_at: float | None = None
+
+    @property
+    def final_arguments(self) -> dict[str, Any]:
+        edited = self.verdict.values if self.verdict and self.verdict.verdict == "Edit" else None
+        return (self.arguments or {}) if edited is None else edited

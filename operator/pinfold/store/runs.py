@@ -1,13 +1,13 @@
 """Run rows."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 from msgspec.structs import asdict, replace
 from sqlalchemy import bindparam, insert, select, update
 
-from pinfold.store.bus import AMENDED
-from pinfold.store.database import Tx, notify
+from pinfold.store import conversations
+from pinfold.store.database import Tx
 from pinfold.store.records import Conversation, Run
 from pinfold.store.schema import runs
 
@@ -23,6 +23,18 @@ def get(db: Tx, id_: str) -> Run | None:
 
 def require(db: Tx, id_: str) -> Run:
     return Run(**db.execute(_GET, {"id": id_}).one()._asdict())
+
+
+def lock(db: Tx, id_: str) -> Run | None:
+    """A run, under its conversation's lock."""
+    run = get(db, id_)
+    return get(db, id_) if run and conversations.lock(db, run.conversation) else None
+
+
+def lineage(db: Tx, run: Run) -> list[Run]:
+    """The run and its ancestors, locked. Locks are only ever taken from child to parent, so they cannot deadlock."""
+    parent = lock(db, run.parent) if run.parent else None
+    return [run, *(lineage(db, parent) if parent else ())]
 
 
 def create(db: Tx, run: Run) -> Run:
@@ -49,10 +61,3 @@ def transcript(db: Tx, conversation: Conversation, after: float = 0, limit: int 
         runs.c.finished_at > after,
     )
     return [Run(**row._asdict()) for row in db.execute(query.order_by(runs.c.finished_at).limit(limit))]
-
-
-def count_stale_calls(db: Tx, counts: Mapping[str, int]) -> None:
-    for id_, count in sorted(counts.items()):
-        counted = update(runs).where(runs.c.id == id_).values(stale_calls=runs.c.stale_calls + count)
-        for row in db.execute(counted.returning(runs.c.namespace, runs.c.name)).all():
-            notify(db, AMENDED, f"{row.namespace}/{row.name}")

@@ -18,7 +18,7 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
-from pinfold.store.records import Outcome, Pin, Plan, Usage
+from pinfold.store.records import Outcome, Pin, Plan, Reply, Usage, Verdict
 
 
 class Packed(TypeDecorator[Any]):
@@ -84,7 +84,14 @@ runs = Table(
     Column("claim_name", Text),
     Column("plan", Packed(Plan)),
     Column("started_at", Double),
+    Column("working_since", Double),
     Column("deadline", Double),
+    Column("elapsed", Double, nullable=False),
+    Column("losses", Integer, nullable=False),
+    Column("committed", BigInteger),
+    Column("open_calls", Integer, nullable=False),
+    Column("call_count", Integer, nullable=False),
+    Column("parent", Text),
     Column("exposed", Boolean, nullable=False),
     Column("last_event", Integer, nullable=False),
     Column("received", Integer, nullable=False),
@@ -92,6 +99,7 @@ runs = Table(
     Column("event_bytes", BigInteger, nullable=False),
     Column("staged_bytes", BigInteger, nullable=False),
     Column("usage", Packed(Usage), nullable=False),
+    Column("reserved", Packed(Usage), nullable=False),
     Column("model_error", Packed(Outcome)),
     Column("stale_calls", BigInteger, nullable=False),
     Column("replay_of", Text),
@@ -131,13 +139,32 @@ calls = Table(
     metadata,
     Column("run", Text, primary_key=True),
     Column("id", Text, primary_key=True),
+    Column("conversation", Text, nullable=False),
+    Column("namespace", Text, nullable=False),
+    Column("epoch", Integer, nullable=False),
+    Column("head", Integer, nullable=False),
     Column("generation", BigInteger, nullable=False),
     Column("kind", Text, nullable=False),
     Column("target", Text, nullable=False),
+    Column("state", Text, nullable=False),
     Column("started_at", Double, nullable=False),
-    Column("finished_at", Double),
-    Column("result", Text),
+    Column("effect", Boolean, nullable=False),
+    Column("tool", Text),
+    Column("event_id", Packed(str)),
+    Column("replica", Text),
+    Column("interrupt", Text, unique=True),
+    Column("decided_at", Double),
+    Column("child_name", Text, index=True),
+    Column("child", Text),
     Column("usage", Packed(Usage)),
+    Column("result", Text),
+    Column("finished_at", Double),
+    Column("verdict", Packed(Verdict)),
+    Column("answer_schema", Packed(dict[str, Any])),
+    Column("arguments", Packed(dict[str, Any])),
+    Column("reply", Packed(Reply)),
+    Index("ix_calls_head", "conversation", "epoch", "head"),
+    Index("ix_calls_time", "namespace", "started_at"),
 )
 
 # These outlive their runs.

@@ -1,6 +1,6 @@
 """What a worker may do to the store. Each function is one transaction, and begins at the fence."""
 
-from pinfold.store import entries, events, fence, lifecycle, runs
+from pinfold.store import conversations, entries, events, fence, interrupts, lifecycle, runs
 from pinfold.store.bus import CONVERSATION
 from pinfold.store.database import Tx, notify
 from pinfold.store.errors import Refused, StaleLease
@@ -25,34 +25,28 @@ def stage(db: Tx, lease: Lease, changes: Changes) -> None:
 
 
 def commit(db: Tx, lease: Lease, turn: Commit, now: float) -> None:
-    """State, files, the last events and the terminal event become true together, or not at all."""
+    """State, files, the last events, and the end or the open interrupts become true together, or not at all."""
     try:
         conversation, run = fence.hold(db, lease)
     except StaleLease:
         earlier = runs.get(db, lease.run)
-        if (
-            earlier
-            and earlier.generation == lease.generation
-            and earlier.outcome
-            and earlier.outcome.reason == SUCCEEDED
-        ):
+        if earlier and earlier.committed == lease.generation:
             return  # This very commit, sent again because its reply was lost.
         raise
     run = events.receive(db, run, turn.events)
     assert run.plan
+    pin = Pin(run.plan.turn.harness, run.plan.turn.options, run.plan.profile)
     stored = conversation.stored_bytes + _stage(db, conversation, run, turn.changes)
     stored -= entries.supersede(db, conversation.id, conversation.head)
     _check_size(run, stored)
-    lifecycle.conclude(db, run, Outcome(SUCCEEDED, "The turn is committed.", turn.output, "Committed"), now)
-    lifecycle.end_turn(
-        db,
-        conversation,
-        head=conversation.head + 1,
-        pin=Pin(run.plan.turn.harness, run.plan.turn.options, run.plan.profile),
-        state_format=turn.state_format,
-        stored_bytes=stored,
-        used_at=now,
-    )
+    run = runs.save(db, run, committed=lease.generation, exposed=False, losses=0)
+    head = {"head": conversation.head + 1, "pin": pin, "state_format": turn.state_format, "stored_bytes": stored}
+    if turn.waiting:
+        interrupts.suspend(db, run, now)
+        lifecycle.release(db, conversations.save(db, conversation, used_at=now, **head))
+    else:
+        lifecycle.conclude(db, run, Outcome(SUCCEEDED, "The turn is committed.", turn.output, "Committed"), now)
+        lifecycle.end_turn(db, conversation, used_at=now, **head)
     notify(db, CONVERSATION, conversation.id)
 
 
@@ -66,12 +60,9 @@ def fail(db: Tx, lease: Lease, failure: Failure, now: float) -> None:
     # Of a provider's error, only the gateway's account is believed.
     seen = run.model_error if failure.reason == "ModelError" else None
     lifecycle.finish(db, conversation, run, seen or Outcome(failure.reason, failure.message), now)
-    notify(db, CONVERSATION, conversation.id)
 
 
 def _stage(db: Tx, conversation: Conversation, run: Run, changes: Changes) -> int:
-    if conversation.name is None:
-        return 0  # Nothing will ever restore a throwaway.
     staged = run.staged_bytes + entries.stage(db, conversation.id, conversation.head, changes)
     _check_size(run, staged)
     return staged

@@ -85,4 +85,4 @@ async def broker(rig, model):
         def post(path, lease, **body):
             return http.post(path, headers={"Authorization": f"Bearer {real.leases.sign(lease)}"}, **body)
 
-        yield SimpleNamespace(http=http, post=post, leases=real.leases, port=port)
+        yield SimpleNamespace(http=http, post=post, leases=real.leases, port=port, invoker=real.invoker)

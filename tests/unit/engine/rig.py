@@ -52,8 +52,8 @@ class Rig:
             self.watched.providers, "main", "", spec=usual | {"apiKeySecretRef": {"name": "key", "key": "key"}} | spec
         )
 
-    def agent(self, **spec):
-        self.put(self.watched.agents, "helper", spec={"model": {"provider": "main", "name": "scripted"}} | spec)
+    def agent(self, name="helper", **spec):
+        self.put(self.watched.agents, name, spec={"model": {"provider": "main", "name": "scripted"}} | spec)
 
     def chat(self, name="chat"):
         return Chat(self, name)
@@ -85,7 +85,9 @@ class Chat:
         self.claims = {conversation.claim_name: claim}
 
     async def advance(self, **seen):
-        observed = Observed(dict(self.requests), self.claims, self.rig.watched.references("team", "helper"), **seen)
+        observed = Observed(
+            dict(self.requests), self.claims, self.rig.watched.references("team", self.owner.agent), **seen
+        )
         self.state = await self.store.write(advance, self.id, self.owner, observed, self.rig.digests, self.rig.now)
         self.requests = {uid: request for uid, request in self.requests.items() if not self.state.runs[uid].outcome}
         return self.state.conversation
@@ -101,8 +103,8 @@ class Chat:
         self.ask(**spec)
         return await self.lease()
 
-    async def commit(self, lease, *entries, removed=(), output="done", batch=NO_EVENTS):
-        turn = Commit(batch, output, "format/1", Changes(list(entries), list(removed)))
+    async def commit(self, lease, *entries, removed=(), output="done", batch=NO_EVENTS, waiting=False):
+        turn = Commit(batch, output, "format/1", Changes(list(entries), list(removed)), waiting)
         await self.store.write(turns.commit, lease, turn, self.rig.now)
 
     async def lose_worker(self):

@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 
 from examples.demo.scripted_model import CANARY
+from pinfold.broker.models.faults import from_status
 from pinfold.store import turns
 from pinfold.store.records import Usage
 from pinfold_worker.protocol import ANTHROPIC_PATH, OPENAI_PATH, Failure
@@ -65,7 +66,8 @@ async def test_text_arrives_before_the_reply_ends_and_the_stream_is_cut_with_the
     while model.calls[0]["outcome"] == "running":
         await asyncio.sleep(0.01)
     assert model.calls[0]["outcome"] == "disconnected"
-    assert (await chat.run(call.lease.run)).usage.model_calls == 1
+    run = await chat.run(call.lease.run)
+    assert (run.usage + run.reserved).model_calls == 1
 
 
 @both_formats
@@ -88,6 +90,14 @@ async def test_a_providers_failure_is_named_without_its_text(chat, call, script,
     outcome = await outcome_of_failing(chat, call.lease)
     assert outcome.reason == reason and "ModelProvider main" in outcome.message
     assert outcome.message in text and CANARY not in text
+
+
+def test_a_full_context_is_named_in_the_words_that_sdks_act_on():
+    fault = from_status(400, b'{"error": {"message": "prompt is too long: canary"}}', "main", "small")
+    assert fault.outcome.reason == "ContextTooLong"
+    assert (
+        b"prompt is too long" in fault.body and b"context_length_exceeded" in fault.body and b"canary" not in fault.body
+    )
 
 
 REMOTE = "http://127.0.0.1:1/x"

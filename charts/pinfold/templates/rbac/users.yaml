@@ -1,4 +1,4 @@
-# Bind the first three in a team's namespace. `conversations`, `snapshots` and `sandboxclaims/exec` exist only in the engine,
+# Bind the first four in a team's namespace. `conversations`, `snapshots` and `sandboxclaims/exec` exist only in the engine,
 # which asks the API server whether the caller holds the verb.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -6,7 +6,7 @@ metadata:
   name: pinfold-viewer
   labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
-- {apiGroups: [pinfold.dev], resources: [agents, agentruns, sandboxclaims, conversations, snapshots], verbs: [get, list, watch]}
+- {apiGroups: [pinfold.dev], resources: [agents, agentruns, decisions, sandboxclaims, conversations, snapshots], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -14,7 +14,7 @@ metadata:
   name: pinfold-runner
   labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
 rules:
-- {apiGroups: [pinfold.dev], resources: [agents, agentruns, sandboxclaims, conversations, snapshots], verbs: [get, list, watch]}
+- {apiGroups: [pinfold.dev], resources: [agents, agentruns, decisions, sandboxclaims, conversations, snapshots], verbs: [get, list, watch]}
 - {apiGroups: [pinfold.dev], resources: [agentruns, sandboxclaims], verbs: [create, update, patch, delete, deletecollection]}
 - {apiGroups: [pinfold.dev], resources: [sandboxclaims/exec, snapshots], verbs: [create]}
 - {apiGroups: [pinfold.dev], resources: [conversations, snapshots], verbs: [delete]}
@@ -27,6 +27,16 @@ metadata:
   labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
 rules:
 - {apiGroups: [pinfold.dev], resources: [agents], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
+---
+# Not part of `edit`: whoever may start a run should not by that alone approve its calls.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pinfold-approver
+  labels: {rbac.authorization.k8s.io/aggregate-to-admin: "true"}
+rules:
+- {apiGroups: [pinfold.dev], resources: [agents, agentruns, decisions], verbs: [get, list, watch]}
+- {apiGroups: [pinfold.dev], resources: [decisions], verbs: [create, patch, delete]}
 ---
 # What every user needs outside their own namespace.
 apiVersion: rbac.authorization.k8s.io/v1

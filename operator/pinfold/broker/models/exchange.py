@@ -1,7 +1,6 @@
 """One call to a provider: sent with its key, read frame by frame, and metered."""
 
 from collections.abc import AsyncGenerator, AsyncIterator
-from decimal import Decimal
 
 import aiohttp
 import msgspec
@@ -10,6 +9,7 @@ from aiohttp.http import HttpProcessingError
 from pinfold.broker.models import faults
 from pinfold.broker.models.wire import Format, Json, Meter, ProviderFault
 from pinfold.runs.references import Access
+from pinfold.store.budgets import Ask
 from pinfold.store.records import Usage
 
 MAX_REPLY_BYTES = 64 * 2**20
@@ -22,18 +22,27 @@ class Exchange:
         """Raises ModelFault unless the request is one that this access allows."""
         if access.provider.spec.format != format_.NAME or request.get("model") != access.model.name:
             raise faults.refused(f"This agent may call only {access.model.name}, as {access.provider.spec.format}.")
-        try:
-            self._cap = format_.admit(request, access.model.max_output_tokens)
-        except msgspec.ValidationError as error:
-            raise faults.refused(str(error)[:300]) from None
-        self.streamed = bool(request.get("stream"))
-        self.meter = Meter()
+        self._request = request
         self._format = format_
         self._access = access
-        # Encoded afresh, so that the provider cannot read it differently, as with a key that is given twice.
-        self._body = msgspec.json.encode(request)
+        self.bound(access.model.max_output_tokens)
+        self.streamed = bool(request.get("stream"))
+        self.meter = Meter()
         self._billable = False
         self._received = 0
+
+    def bound(self, output_tokens: int) -> None:
+        try:
+            self._cap = self._format.admit(self._request, output_tokens)
+        except msgspec.ValidationError as error:
+            raise faults.refused(str(error)[:300]) from None
+        # Encoded afresh, so that the provider cannot read it differently, as with a key that is given twice.
+        self._body = msgspec.json.encode(self._request)
+
+    @property
+    def ask(self) -> Ask:
+        """An upper estimate: no token is shorter than a byte."""
+        return Ask(len(self._body), self._cap, self._access.model.prices)
 
     async def frames(self, http: aiohttp.ClientSession) -> AsyncGenerator[bytes]:
         """The reply, in pieces that are known to be part of one. Raises ModelFault."""
@@ -47,7 +56,8 @@ class Exchange:
             ) as reply:
                 if reply.status != 200:
                     self._billable = False
-                    raise faults.from_status(reply.status, provider.metadata.name, self._access.model.name)
+                    text = await reply.content.read(4096) if reply.status in (400, 413) else b""
+                    raise faults.from_status(reply.status, text, provider.metadata.name, self._access.model.name)
                 async for frame in self._events(reply) if self.streamed else self._whole(reply):
                     yield frame
             if not self.meter.complete:
@@ -59,16 +69,15 @@ class Exchange:
             raise faults.unreachable(provider.metadata.name) from None
 
     def usage(self) -> Usage:
-        """As reported, or else an upper estimate: no token is shorter than a byte."""
+        """As reported, or else an upper estimate."""
         if not self._billable:
             return Usage(model_calls=1)
-        sent, produced = self.meter.input_tokens, self.meter.output_tokens
-        sent = len(self._body) if sent is None else sent
-        produced = min(self._cap, self._received) if produced is None else produced
-        prices = (self._access.model.input_price_per_million, self._access.model.output_price_per_million)
-        if prices[0] is None or prices[1] is None:
-            return Usage(sent, produced, 1)
-        return Usage(sent, produced, 1, (sent * Decimal(prices[0]) + produced * Decimal(prices[1])) / 1_000_000)
+        sent, produced, most = self.meter.input_tokens, self.meter.output_tokens, self.ask
+        # A model can think in tokens that it never sends, so only a reply that finished is bounded by its length.
+        at_most = min(most.output_tokens, self._received) if self.meter.complete else most.output_tokens
+        return Ask(
+            most.input_tokens if sent is None else sent, at_most if produced is None else produced, most.prices
+        ).usage()
 
     async def _events(self, reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         name, data = b"", list[bytes]()

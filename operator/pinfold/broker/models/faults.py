@@ -1,9 +1,13 @@
 """What users are told of a failed model call. A provider's own text can quote keys and prompts, so none is kept."""
 
+import re
+
 from pydantic.alias_generators import to_snake
 
 from pinfold.broker.refusals import Refusal
 from pinfold.store.records import Outcome
+
+_OVERFLOW = re.compile(rb"context_length_exceeded|prompt is too long|maximum context length|exceed_context_size")
 
 
 class ModelFault(Refusal):
@@ -12,8 +16,14 @@ class ModelFault(Refusal):
         self.outcome = Outcome(reason, message)
 
 
-def from_status(status: int, provider: str, model: str) -> ModelFault:
+def from_status(status: int, body: bytes, provider: str, model: str) -> ModelFault:
     match status:
+        case 400 | 413 if _OVERFLOW.search(body):
+            # Each vendor's own words, because on seeing them an SDK shortens its history and tries again.
+            status, reason = 400, "ContextTooLong"
+            advice = (
+                f"The prompt is too long for {model} (context_length_exceeded). Clear the conversation, or send less."
+            )
         case 401 | 403:
             reason, advice = "ProviderUnauthorized", f"Check the key in its Secret, and that the key may use {model}."
         case 402:
@@ -26,7 +36,7 @@ def from_status(status: int, provider: str, model: str) -> ModelFault:
             reason, advice = "ProviderUnavailable", "Try again later."
         case _ if status >= 400:
             reason = "ProviderRejectedRequest"
-            advice = f"Check that the conversation fits {model}, and that it supports tools and its maxOutputTokens."
+            advice = f"Check that {model} supports tools, and replies as long as its maxOutputTokens."
         case _:
             reason, advice = "ProviderBadReply", "Check its baseURL; redirects are not followed."
     # To a worker, 409 means a stale lease.

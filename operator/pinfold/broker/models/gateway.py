@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
 
 import aiohttp
@@ -15,17 +15,23 @@ from pinfold.broker.leases import Leases
 from pinfold.broker.models import anthropic, openai
 from pinfold.broker.models.exchange import Exchange
 from pinfold.broker.models.faults import ModelFault
+from pinfold.broker.models.slots import Slots
 from pinfold.broker.models.wire import Format, Json
 from pinfold.broker.refusals import Refusal
 from pinfold.runs.references import Access, Wait
-from pinfold.store import calls
+from pinfold.store import model_calls
+from pinfold.store.budgets import Ask
 from pinfold.store.database import Store
 from pinfold.store.errors import StoreUnavailable
-from pinfold.store.records import Lease, Outcome, Usage
+from pinfold.store.model_calls import Grant
+from pinfold.store.records import Caller, Lease, Outcome
 
 MODEL_CALLS = Counter("pinfold_model_calls", "Calls to the model gateway.", ["result"])
 
 _BROKEN_OFF = Outcome("ModelCallAbandoned", "The worker left a model call unfinished.")
+# How long a call waits for others to give back what they reserved. One that died with its replica never will.
+_BUDGET_PATIENCE_SECONDS = 120
+_Settle = Callable[[Outcome | None], Awaitable[None]]
 _FORMATS: tuple[Format, ...] = (openai, anthropic)
 
 FindAccess = Callable[[str, str, str], Access | Wait]
@@ -33,10 +39,13 @@ FindAccess = Callable[[str, str, str], Access | Wait]
 
 
 class Gateway:
-    def __init__(self, store: Store, leases: Leases, http: aiohttp.ClientSession, find_access: FindAccess) -> None:
+    def __init__(
+        self, store: Store, leases: Leases, http: aiohttp.ClientSession, find_access: FindAccess, slots: Slots
+    ) -> None:
         self._store = store
         self._leases = leases
         self._http = http
+        self._slots = slots
         self._find_access = find_access
 
     def routes(self) -> list[web.RouteDef]:
@@ -57,28 +66,18 @@ class Gateway:
     async def _forward(
         self, format_: Format, body: Json, lease: Lease, request: web.Request, response: web.StreamResponse
     ) -> None:
-        call = await self._store.write(calls.begin_model_call, lease, time.time())
-        exchange: Exchange | None = None
-        settled = False
-
-        async def settle(error: Outcome | None) -> None:
-            nonlocal settled
-            if settled:
-                return
-            settled = True
-            MODEL_CALLS.labels(error.reason if error else "Succeeded").inc()
-            usage = exchange.usage() if exchange else Usage()
-            with suppress(StoreUnavailable):  # The journal keeps the call as begun and never settled.
-                await asyncio.shield(
-                    self._store.write(calls.settle_model_call, lease, call.id, usage, error, time.time())
-                )
-
+        caller = await self._leases.caller(lease)
         try:
-            access = self._find_access(call.namespace, call.provider, call.model)
+            access = self._find_access(caller.owner.namespace, caller.provider, caller.model)
             if isinstance(access, Wait):
                 raise ModelFault(403, access.reason, access.message)
             exchange = Exchange(format_, access, body)
-            response.content_type = "text/event-stream" if exchange.streamed else "application/json"
+        except ModelFault as fault:
+            await self._store.write(model_calls.begin, lease, _target(caller), fault.outcome, False, time.time())
+            MODEL_CALLS.labels(fault.outcome.reason).inc()
+            raise
+        response.content_type = "text/event-stream" if exchange.streamed else "application/json"
+        async with self._slots.take(access.provider), self._metered(caller, exchange) as settle:
             async with aclosing(exchange.frames(self._http)) as frames:
                 async for frame in frames:
                     if exchange.meter.ended:
@@ -86,6 +85,40 @@ class Gateway:
                     await response.prepare(request)
                     await response.write(frame)
             await settle(None)
+
+    async def _reserve(self, caller: Caller, ask: Ask) -> Grant:
+        patient_until = time.monotonic() + _BUDGET_PATIENCE_SECONDS
+        while True:
+            patient = time.monotonic() < patient_until
+            grant = await self._store.write(model_calls.begin, caller.lease, _target(caller), ask, patient, time.time())
+            if isinstance(grant, Outcome):
+                MODEL_CALLS.labels(grant.reason).inc()
+                raise ModelFault(403, grant.reason, grant.message)
+            if grant:
+                return grant
+            await asyncio.sleep(0.25)
+
+    @asynccontextmanager
+    async def _metered(self, caller: Caller, exchange: Exchange) -> AsyncIterator[_Settle]:
+        """Reserve the call's budget, and settle it exactly once, however the body ends."""
+        grant = await self._reserve(caller, exchange.ask)
+        settled = False
+
+        async def settle(error: Outcome | None) -> None:
+            nonlocal settled
+            if not settled:
+                settled = True
+                MODEL_CALLS.labels(error.reason if error else "Succeeded").inc()
+                record = self._store.write(
+                    model_calls.settle, caller.lease, grant, exchange.usage(), error, time.time()
+                )
+                with suppress(StoreUnavailable):  # The reservation then stands as the charge.
+                    await asyncio.shield(record)
+
+        try:
+            if grant.cut_by:
+                exchange.bound(grant.output_tokens)
+            yield settle
         except ModelFault as fault:
             if not settled:
                 await settle(fault.outcome)
@@ -94,3 +127,7 @@ class Gateway:
             pass  # The worker has gone.
         finally:
             await settle(_BROKEN_OFF)
+
+
+def _target(caller: Caller) -> str:
+    return f"{caller.provider}/{caller.model}"

@@ -1,4 +1,4 @@
-"""Conversations, runs and what they store."""
+"""The first schema."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,15 +12,36 @@ def upgrade() -> None:
         "calls",
         sa.Column("run", sa.Text(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("conversation", sa.Text(), nullable=False),
+        sa.Column("namespace", sa.Text(), nullable=False),
+        sa.Column("epoch", sa.Integer(), nullable=False),
+        sa.Column("head", sa.Integer(), nullable=False),
         sa.Column("generation", sa.BigInteger(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
         sa.Column("started_at", sa.Double(), nullable=False),
-        sa.Column("finished_at", sa.Double(), nullable=True),
-        sa.Column("result", sa.Text(), nullable=True),
+        sa.Column("effect", sa.Boolean(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=True),
+        sa.Column("event_id", sa.LargeBinary(), nullable=True),
+        sa.Column("replica", sa.Text(), nullable=True),
+        sa.Column("interrupt", sa.Text(), nullable=True),
+        sa.Column("decided_at", sa.Double(), nullable=True),
+        sa.Column("child_name", sa.Text(), nullable=True),
+        sa.Column("child", sa.Text(), nullable=True),
         sa.Column("usage", sa.LargeBinary(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.Column("finished_at", sa.Double(), nullable=True),
+        sa.Column("verdict", sa.LargeBinary(), nullable=True),
+        sa.Column("answer_schema", sa.LargeBinary(), nullable=True),
+        sa.Column("arguments", sa.LargeBinary(), nullable=True),
+        sa.Column("reply", sa.LargeBinary(), nullable=True),
         sa.PrimaryKeyConstraint("run", "id"),
+        sa.UniqueConstraint("interrupt"),
     )
+    op.create_index(op.f("ix_calls_child_name"), "calls", ["child_name"], unique=False)
+    op.create_index("ix_calls_head", "calls", ["conversation", "epoch", "head"], unique=False)
+    op.create_index("ix_calls_time", "calls", ["namespace", "started_at"], unique=False)
     op.create_table(
         "conversations",
         sa.Column("id", sa.Text(), nullable=False),
@@ -98,7 +119,14 @@ def upgrade() -> None:
         sa.Column("claim_name", sa.Text(), nullable=True),
         sa.Column("plan", sa.LargeBinary(), nullable=True),
         sa.Column("started_at", sa.Double(), nullable=True),
+        sa.Column("working_since", sa.Double(), nullable=True),
         sa.Column("deadline", sa.Double(), nullable=True),
+        sa.Column("elapsed", sa.Double(), nullable=False),
+        sa.Column("losses", sa.Integer(), nullable=False),
+        sa.Column("committed", sa.BigInteger(), nullable=True),
+        sa.Column("open_calls", sa.Integer(), nullable=False),
+        sa.Column("call_count", sa.Integer(), nullable=False),
+        sa.Column("parent", sa.Text(), nullable=True),
         sa.Column("exposed", sa.Boolean(), nullable=False),
         sa.Column("last_event", sa.Integer(), nullable=False),
         sa.Column("received", sa.Integer(), nullable=False),
@@ -106,6 +134,7 @@ def upgrade() -> None:
         sa.Column("event_bytes", sa.BigInteger(), nullable=False),
         sa.Column("staged_bytes", sa.BigInteger(), nullable=False),
         sa.Column("usage", sa.LargeBinary(), nullable=False),
+        sa.Column("reserved", sa.LargeBinary(), nullable=False),
         sa.Column("model_error", sa.LargeBinary(), nullable=True),
         sa.Column("stale_calls", sa.BigInteger(), nullable=False),
         sa.Column("replay_of", sa.Text(), nullable=True),
@@ -115,3 +144,24 @@ def upgrade() -> None:
     )
     op.create_index("ix_runs_conversation", "runs", ["conversation", "finished_at"], unique=False)
     op.create_index(op.f("ix_runs_finished_at"), "runs", ["finished_at"], unique=False)
+    op.create_table(
+        "snapshot_parts",
+        sa.Column("snapshot", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("snapshot", "number"),
+    )
+    op.create_table(
+        "snapshots",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("namespace_uid", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("claim", sa.Text(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("parts", sa.Integer(), nullable=False),
+        sa.Column("remove_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_snapshots_name", "snapshots", ["namespace_uid", "name"], unique=True)

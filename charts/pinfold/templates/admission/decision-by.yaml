@@ -1,0 +1,16 @@
+# The audit log believes spec.by. The schema keeps it from changing afterwards.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: pinfold-decision-by
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [pinfold.dev], apiVersions: ["*"], resources: [decisions], operations: [CREATE]}
+  validations:
+  - expression: object.spec.by == request.userInfo.username
+    reason: Forbidden
+    messageExpression: "'spec.by must be your own name, ' + request.userInfo.username"
+---
+{{ include "pinfold.bindPolicy" "pinfold-decision-by" }}

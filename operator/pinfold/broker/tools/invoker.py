@@ -1,0 +1,113 @@
+"""One tool call, from a worker's word to a reply."""
+
+import asyncio
+import secrets
+import time
+from contextlib import suppress
+from hashlib import sha256
+
+import msgspec
+from prometheus_client import Counter
+
+from pinfold.broker.leases import Leases
+from pinfold.broker.tools.tool import Json, Tool, ToolSource
+from pinfold.kube.resources import Key
+from pinfold.runs.presence import Presence
+from pinfold.runs.watched import Watched
+from pinfold.store import calls, tool_calls
+from pinfold.store.arguments import mismatch
+from pinfold.store.database import Store
+from pinfold.store.errors import StoreUnavailable
+from pinfold.store.records import Call, Caller, Reply
+from pinfold.store.tool_calls import Begun, Intent
+
+MAX_ARGUMENT_BYTES = 2**20
+_LONGEST_CALL_SECONDS = 3600
+
+TOOL_CALLS = Counter("pinfold_tool_calls", "Tool calls that the broker was sent.", ["kind", "state"])
+
+_UNKNOWN = Reply.text(
+    "The call was sent, but its result was lost. It may have had its effect, and was not sent again.", "OutcomeUnknown"
+)
+
+
+class Invoker:
+    def __init__(
+        self, store: Store, leases: Leases, watched: Watched, presence: Presence, sources: list[ToolSource]
+    ) -> None:
+        self._store = store
+        self._leases = leases
+        self._watched = watched
+        self._presence = presence
+        self._sources = sources
+        self._under_way: dict[tuple[str, str], asyncio.Task[Begun]] = {}
+
+    def tools(self, caller: Caller) -> dict[str, Tool]:
+        """From the Agent as it is now, so a tool that was taken away is gone in mid-turn too."""
+        agent = self._watched.agents.get(Key(caller.owner.namespace, caller.owner.agent))
+        return {tool.name: tool for source in self._sources for tool in source(caller, agent)} if agent else {}
+
+    async def call(self, caller: Caller, name: str, arguments: Json, call_id: str | None) -> Reply | None:
+        """None when the call is held. Without an id, every call is a new one, and none can be resumed."""
+        tool = self.tools(caller).get(name)
+        intent = _intent(tool, name, arguments, call_id or secrets.token_hex(12))
+        key = (caller.lease.run, intent.id)
+        async with self._leases.while_held(caller.lease):
+            while earlier := self._under_way.get(key):
+                await asyncio.wait([earlier])
+            # A task of its own: once the intent is written, the call is made and recorded even if the worker hangs up.
+            task = self._under_way[key] = asyncio.create_task(self._make(caller, tool, intent))
+            task.add_done_callback(lambda _: (self._under_way.pop(key), task.cancelled() or task.exception()))
+            call = (await asyncio.shield(task)).call
+            TOOL_CALLS.labels(call.kind, call.state).inc()
+            if call.state != "running":
+                return call.reply
+            if reply := await self._result_from_elsewhere(call):
+                return reply
+            return await tool.send(call.final_arguments) if tool and tool.send and tool.read_only else _UNKNOWN
+
+    async def _make(self, caller: Caller, tool: Tool | None, intent: Intent) -> Begun:
+        begun = await self._store.write(tool_calls.begin, caller.lease, intent, self._store.bus.origin, time.time())
+        if not begun.go:
+            return begun
+        assert tool and tool.send
+        arguments = begun.call.final_arguments
+        reply = (tool.guard(arguments) if tool.guard else None) or await tool.send(arguments)
+        with suppress(StoreUnavailable):  # The worker can still be told; the journal will say that it does not know.
+            await self._store.write(calls.settle, begun.call, reply, time.time())
+        return Begun(msgspec.structs.replace(begun.call, state="done", reply=reply))
+
+    async def _result_from_elsewhere(self, call: Call) -> Reply | None:
+        """Wait for as long as another replica may still be making the call."""
+        with self._store.bus.signal(calls.topic(call.run)) as settled:
+            while True:
+                settled.clear()
+                alive = call.replica in self._presence.replicas - {self._store.bus.origin}
+                latest = await self._store.read(calls.get, call.run, call.id)
+                if latest is None or latest.reply or not alive or time.time() > call.started_at + _LONGEST_CALL_SECONDS:
+                    return latest.reply if latest else None
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(settled.wait(), 1)
+
+
+def _intent(tool: Tool | None, name: str, arguments: Json, call_id: str) -> Intent:
+    # Other arguments under the same id make another call, so an approval can never be spent on them.
+    encoded = msgspec.json.encode([call_id, name, arguments], order="sorted")
+    id_, event_id = sha256(encoded).hexdigest()[:32], call_id[:200]
+    if tool is None:
+        shown = name[:128].encode("unicode_escape").decode()
+        refusal = Reply.text("This agent has no such tool.", "ToolNotAllowed")
+        return Intent(id_, event_id, shown, {}, "tool", shown, refusal=refusal)
+    if len(encoded) > MAX_ARGUMENT_BYTES:
+        refusal = Reply.text(f"Arguments may have {MAX_ARGUMENT_BYTES // 2**20} MiB at most.", "InvalidArguments")
+        return Intent(id_, event_id, name, {}, tool.kind, tool.target, refusal=refusal)
+    asked = (id_, event_id, name, arguments, tool.kind, tool.target)
+    if problem := mismatch(arguments, tool.schema):
+        return Intent(*asked, refusal=Reply.text(f"Invalid arguments. {problem}", "InvalidArguments"))
+    return Intent(
+        *asked,
+        effect=not tool.read_only,
+        refusal=tool.guard(arguments) if tool.guard else None,
+        answer_schema=tool.form(arguments) if tool.form else tool.schema if tool.require_approval else None,
+        transact=tool.transact,
+    )

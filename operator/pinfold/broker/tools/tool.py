@@ -1,0 +1,37 @@
+"""What the invoker needs to know of a tool."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pinfold.api import Agent
+from pinfold.store.database import Tx
+from pinfold.store.records import Call, Caller, CallKind, Reply
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A tool that is neither sent nor transacted is answered by a person or by a subagent."""
+
+    name: str
+    description: str
+    schema: Json
+    kind: CallKind
+    target: str
+    """What the journal calls it."""
+    read_only: bool = False
+    require_approval: bool = False
+    send: Callable[[Json], Awaitable[Reply]] | None = None
+    """Makes the call, within a time limit. A failure is a Reply too."""
+    transact: Callable[[Tx, Call], Reply] | None = None
+    """Acts on the store alone, with `call.final_arguments`, in the transaction that passes the fence."""
+    guard: Callable[[Json], Reply | None] | None = None
+    """A refusal that depends on the arguments. For a tool that is sent, it is asked again just before sending."""
+    form: Callable[[Json], Json] | None = None
+    """From a call's arguments to the schema of the answer that it asks a person for."""
+
+
+ToolSource = Callable[[Caller, Agent], Iterable[Tool]]
+"""The tools of one sort that an agent has right now."""

@@ -1,0 +1,45 @@
+"""Decisions: each is put to the store once, and its status says what came of it."""
+
+import time
+
+from pinfold.api.meta import Status
+from pinfold.kube import conditions
+from pinfold.kube.client import Kube
+from pinfold.kube.queue import WorkQueue
+from pinfold.kube.resources import Key
+from pinfold.runs.presence import Presence
+from pinfold.runs.publish import publish
+from pinfold.runs.watched import Watched
+from pinfold.store import interrupts
+from pinfold.store.database import Store
+from pinfold.store.records import Verdict
+
+
+class Verdicts:
+    def __init__(self, kube: Kube, store: Store, watched: Watched, presence: Presence) -> None:
+        self._kube = kube
+        self._store = store
+        self._decisions = watched.decisions
+        self._presence = presence
+        self._unjudged = watched.decisions.index(lambda decision: not decision.status.conditions or None)
+        self.queue = WorkQueue("decisions", self._reconcile, 8)
+        watched.decisions.on_change(lambda key, *_: self.queue.add(key) if key in self._unjudged[True] else None)
+        presence.on_change.append(self._recheck)
+
+    def _recheck(self) -> None:
+        for key in self._unjudged[True]:
+            self.queue.add(key)
+
+    async def _reconcile(self, key: Key) -> None:
+        decision = self._unjudged[True].get(key)
+        if decision is None or not self._presence.owns(decision.metadata.uid):
+            return
+        spec = decision.spec
+        verdict = Verdict(
+            spec.verdict, spec.by, spec.values if spec.arguments is None else spec.arguments, spec.message
+        )
+        outcome = await self._store.write(interrupts.decide, key.namespace, spec.run, key.name, verdict, time.time())
+        state = conditions.ready if outcome.reason == interrupts.RECORDED else conditions.stalled
+        states = state(decision.status, outcome.reason, outcome.message)
+        status = Status(observed_generation=decision.metadata.generation, conditions=states)
+        await publish(self._kube, self._decisions, decision, status)

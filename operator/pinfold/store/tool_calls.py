@@ -1,0 +1,89 @@
+"""A tool call in the store. Writing its intent is its fence, and only the writer of the intent may make the call."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from pinfold.store import budgets, calls, fence, lifecycle, runs
+from pinfold.store.database import Tx
+from pinfold.store.records import Call, CallKind, Conversation, Lease, Reply, Run, Usage
+
+MAX_HELD = 32
+
+
+@dataclass(frozen=True)
+class Intent:
+    id: str
+    """A digest of the worker's id for the call, the tool and the arguments."""
+    event_id: str
+    tool: str
+    arguments: dict[str, Any]
+    kind: CallKind
+    target: str
+    effect: bool = False
+    refusal: Reply | None = None
+    answer_schema: dict[str, Any] | None = None
+    """Set when a person must answer: what their edited arguments, or their form, must fit."""
+    transact: Callable[[Tx, Call], Reply] | None = None
+    """For a tool that acts on the store alone, and so in this same transaction."""
+
+
+class Begun(NamedTuple):
+    call: Call
+    go: bool = False
+    """Whether the caller must now make the call, with `call.final_arguments`, and settle it."""
+
+
+def begin(db: Tx, lease: Lease, intent: Intent, replica: str, now: float) -> Begun:
+    conversation, run = fence.hold(db, lease)
+    call = calls.get(db, run.id, intent.id)
+    if call is None:
+        call = calls.create(db, _first_sight(db, conversation, run, intent, replica, now))
+    elif call.state != "approved":
+        return Begun(call)
+    elif intent.refusal:
+        return Begun(calls.settle(db, call, intent.refusal, now))
+    else:
+        runs.save(db, run, exposed=True)
+        going = {"head": conversation.head, "generation": lease.generation, "replica": replica, "effect": intent.effect}
+        call = calls.save(db, call, state="running", **going)
+    if call.state == "running" and intent.transact:
+        return Begun(calls.settle(db, call, intent.transact(db, call), now))
+    return Begun(call, call.state == "running")
+
+
+def _first_sight(db: Tx, conversation: Conversation, run: Run, intent: Intent, replica: str, now: float) -> Call:
+    asked = {"id": intent.id, "event_id": intent.event_id, "tool": intent.tool, "arguments": intent.arguments}
+    call = calls.draft(conversation, run, intent.kind, intent.target, now, **asked)
+    lineage, refusal = runs.lineage(db, run), intent.refusal
+    waits = intent.answer_schema is not None or intent.kind == "delegation"
+    if waits and not refusal and len(calls.in_state(db, run.id, "held")) >= MAX_HELD:
+        refusal = Reply.text(f"At most {MAX_HELD} calls can wait at once.", "TooManyHeld", retryable=True)
+
+    if ending := budgets.journal_full(run) or budgets.no_tool_calls_left(lineage):
+        lifecycle.finish(db, conversation, run, ending, now)
+        refusal = Reply.text(ending.message, ending.reason)
+    else:
+        # Refused calls count too, so an agent that keeps trying comes to an end.
+        budgets.charge(db, lineage, Usage(tool_calls=1), Usage(), call_count=run.call_count + 1, exposed=True)
+
+    if refusal:
+        return replace(call, state="done", result=refusal.result, reply=refusal, finished_at=now)
+    if waits:
+        return replace(call, state="held", answer_schema=intent.answer_schema)
+    return replace(call, replica=replica, effect=intent.effect)
+
+
+def begin_connection(db: Tx, lease: Lease, target: str, refusal: str | None, now: float) -> Call:
+    """Journal a proxied connection, or its refusal. It may go out only if the call comes back running."""
+    conversation, run = fence.hold(db, lease)
+    call = calls.draft(conversation, run, "egress", target, now)
+    if ending := budgets.journal_full(run):
+        lifecycle.finish(db, conversation, run, ending, now)
+        refusal = ending.reason
+    else:
+        runs.save(db, run, call_count=run.call_count + 1, exposed=run.exposed or not refusal)
+    ended = replace(call, state="done", result=refusal, finished_at=now)
+    return calls.create(db, ended if refusal else replace(call, effect=True))
