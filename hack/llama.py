@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,14 +12,16 @@ import httpx
 from hack import tools
 from hack.steps import run, wait_until
 
-LLAMA = ("llama.cpp==9222 cpu*", "gguf==0.17.1", "huggingface_hub==1.32.0", "python=3.13")
+LLAMA = ("llama.cpp==9222 cpu*",)
+CONVERTER = ("gguf==0.17.1", "huggingface_hub==1.32.0")
 MODEL = "SmolLM2-135M-Instruct"
 
 
 def install() -> tuple[Path, Path]:
     """The server and the model's file. The first call needs the network, which the cluster's node lacks."""
     programs = tools.from_conda_forge("llama", LLAMA) / "bin"
-    convert = (programs / "python", "-P", Path(__file__).with_name("smollm.py"))
+    uv = (sys.executable, "-m", "uv", "run", "--no-project", "--isolated", "--python", sys.executable)
+    convert = (*uv, *(f"--with={pin}" for pin in CONVERTER), "python", "-P", Path(__file__).with_name("smollm.py"))
     weights = tools.installed("model", (MODEL,), lambda prefix: run(*convert, prefix / "model.gguf"))
     return programs / "llama-server", weights / "model.gguf"
 

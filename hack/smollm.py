@@ -1,4 +1,4 @@
-"""`smollm.py FILE` downloads SmolLM2 and writes it as GGUF. It runs beside llama.cpp, in an environment of its own.
+"""`smollm.py FILE` downloads SmolLM2 and writes it as GGUF. It runs in an environment of its own.
 
 llama.cpp's converter would need PyTorch, which is ten times the size of the model.
 """

@@ -55,7 +55,7 @@ def history_of(body: Json) -> list[Said]:
 
 
 def script_of(prompt: str) -> list[Step]:
-    verbs = "say|think|shell|call|and|result|history|pace|hold|fail|garbage|cut|nousage"
+    verbs = "say|think|shell|call|and|result|history|pace|hold|fail|garbage|cut|nousage|limit"
     if directives := re.findall(rf"^/({verbs})(?: (.*))?$", prompt, re.MULTILINE):
         return [Step(*directive) for directive in directives]
     if command := re.search(r"\b[Rr]un `([^`]+)`", prompt):
@@ -97,6 +97,7 @@ class OpenAI:
         self.head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": 0, "model": body["model"]}
         self.streams_usage = (body.get("stream_options") or {}).get("include_usage")
         self.calls = 0
+        self.at_limit = False
 
     def chunk(self, delta: Json, finish: str | None = None) -> Json:
         choice = {"index": 0, "delta": delta, "finish_reason": finish}
@@ -134,7 +135,8 @@ class OpenAI:
             message["reasoning_content"] = thought
         if calls := [self.call(block, block.text) for block in blocks if block.kind == "call"]:
             message["tool_calls"] = calls
-        choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}
+        finish = "length" if self.at_limit else "tool_calls" if calls else "stop"
+        choice = {"index": 0, "message": message, "finish_reason": finish}
         reply = {**self.head, "object": "chat.completion", "choices": [choice]}
         if read is not None:
             reply["usage"] = {"prompt_tokens": read, "completion_tokens": wrote, "total_tokens": read + wrote}
@@ -144,6 +146,7 @@ class OpenAI:
 class Anthropic:
     def __init__(self, body: Json) -> None:
         self.head = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": body["model"]}
+        self.at_limit = False
 
     def begin(self, read: int | None) -> Iterator[Json]:
         yield {"type": "message_start", "message": {**self.whole([], read, 0), "stop_reason": None}}
@@ -175,7 +178,8 @@ class Anthropic:
         yield {"type": "message_stop"}
 
     def stop_reason(self, blocks: list[Block]) -> str:
-        return "tool_use" if any(block.kind == "call" for block in blocks) else "end_turn"
+        calling = any(block.kind == "call" for block in blocks)
+        return "max_tokens" if self.at_limit else "tool_use" if calling else "end_turn"
 
     def content(self, block: Block, text: str) -> Json:
         if block.kind == "call":
@@ -256,6 +260,8 @@ class ScriptedModel:
                     await self.released[step.argument].wait()
                 case "fail" if len(words) < 2 or attempt < int(words[1]):
                     return await reply.fail(int(words[0]))
+                case "limit":
+                    reply.dialect.at_limit = True
                 case "garbage":
                     return await reply.garbage()
                 case "cut" if not words or attempt < int(words[0]):

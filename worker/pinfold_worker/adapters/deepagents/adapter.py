@@ -13,7 +13,7 @@ from langchain_core.runnables import Runnable
 from pinfold_worker.adapters import TurnContext, TurnFailed
 from pinfold_worker.adapters.deepagents import tools
 from pinfold_worker.adapters.deepagents.models import GatewayTransport, chat_model
-from pinfold_worker.adapters.deepagents.narration import Narration, Narrator, model_failure
+from pinfold_worker.adapters.deepagents.narration import BROKEN, Narration, Narrator, model_failure
 from pinfold_worker.adapters.deepagents.state import STATE_FORMAT, THREAD, LatestCheckpoint, WholeHistory
 from pinfold_worker.adapters.rehearsal import rehearse
 
@@ -57,9 +57,12 @@ class DeepAgents:
                 {"configurable": dict(THREAD), "callbacks": [self._narrator]},
                 durability="exit",
             )
-        except (openai.APIError, anthropic.APIError) as error:
+        except (openai.APIError, anthropic.APIError, *BROKEN) as error:
             raise model_failure(error) from error
-        return str(state["messages"][-1].text)
+        last = state["messages"][-1]
+        if getattr(last, "invalid_tool_calls", None):
+            raise TurnFailed("ModelError", "The model called a tool with arguments that are not JSON")
+        return str(last.text)
 
     def _build(self, context: TurnContext) -> Runnable[Any, Any]:
         turn = context.turn
@@ -72,6 +75,6 @@ class DeepAgents:
             system_prompt=turn.instructions or None,
             middleware=[files, Narration({tool.name for tool in (*own, *files.tools)}, lambda: self._narrator)],
             backend=backend,
-            state_schema=WholeHistory,  # type: ignore[arg-type]
+            state_schema=WholeHistory,
             checkpointer=self._checkpoint,
         )

@@ -26,11 +26,12 @@ PROVIDER_PAUSES = (0.25, 1.0)
 BROKEN_STREAM_PAUSES = (0.0, 0.1, 0.2, 0.5)
 """Before each retry of a connection that broke, as it does when the engine restarts."""
 
-_KINDS = {
+_Make = Callable[..., events.WorkerEvent]
+_KINDS: dict[str, tuple[_Make, _Make, _Make]] = {
     "text": (events.TextStarted, events.TextDelta, events.TextEnded),
     "reasoning": (events.ReasoningStarted, events.ReasoningDelta, events.ReasoningEnded),
 }
-_BROKEN = (httpx2.TransportError, openai.APIConnectionError, anthropic.APIConnectionError, EOFError)
+BROKEN = (httpx2.TransportError, openai.APIConnectionError, anthropic.APIConnectionError, EOFError)
 
 
 class Narrator(AsyncCallbackHandler):
@@ -97,13 +98,16 @@ class Narration(AgentMiddleware[Any, Any]):
                 if isinstance(error, ContextOverflowError):
                     raise  # The SDK summarises the history and asks again.
                 status = getattr(error, "status_code", 0)
-                pauses = breaks if isinstance(error, _BROKEN) else refusals if status == 429 or status >= 500 else None
+                pauses = breaks if isinstance(error, BROKEN) else refusals if status == 429 or status >= 500 else None
                 if pauses is None or (pause := next(pauses, None)) is None:
                     raise model_failure(error) from error
                 await asyncio.sleep(pause)
             else:
                 await narrator.end_reply(abandoned=False)
-                if reason in ("length", "max_tokens"):
+                if reason in ("length", "max_tokens", "model_context_window_exceeded"):
+                    # The SDK would close the JSON of a half-written call, and run it.
+                    if getattr(response.result[-1], "tool_calls", None):
+                        raise TurnFailed("ModelError", "A tool call was cut off at the model's maxOutputTokens")
                     await narrator.emit(events.Warned("reply_cut", "The model's reply reached its limit of tokens"))
                 _mend(response.result[-1])
                 return response
@@ -136,7 +140,7 @@ def _mend(message: BaseMessage) -> None:
 
 
 def model_failure(error: Exception) -> TurnFailed:
-    if isinstance(error, _BROKEN):
+    if isinstance(error, BROKEN):
         return TurnFailed("ModelError", "The model's reply broke off")
     if (status := getattr(error, "status_code", 0)) >= 400:
         return TurnFailed("ModelError", f"The model call failed with status {status}")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from deepagents.backends import CompositeBackend, FilesystemBackend
+from deepagents.backends.protocol import GrepResult
 from deepagents.middleware.filesystem import FilesystemMiddleware, FsToolName
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
@@ -19,9 +20,20 @@ class _WorkspaceFiles(FilesystemBackend):
     def _resolve_path(self, key: str) -> Path:
         # The SDK has put a slash before relative paths by now, so all other paths count from the workspace.
         path = Path(key) if Path(key).is_relative_to(self.cwd) else self.cwd / key.lstrip("/")
-        if not (real := Path(os.path.realpath(path))).is_relative_to(self.cwd):
+        if not self._is_inside(path):
             raise PermissionError(f"{key} leads outside the workspace")
+        if (real := Path(os.path.realpath(path))).is_fifo():
+            raise PermissionError(f"{key} is a named pipe, and opening it could wait for ever")
         return real
+
+    def _is_inside(self, path: str | Path) -> bool:
+        return Path(os.path.realpath(path)).is_relative_to(self.cwd)
+
+    def grep(self, *arguments: Any, **options: Any) -> GrepResult:
+        # The SDK's search reads through links.
+        result = super().grep(*arguments, **options)
+        result.matches = result.matches and [match for match in result.matches if self._is_inside(match["path"])]
+        return result
 
 
 def backend(workspace: Path) -> CompositeBackend:

@@ -1,0 +1,3 @@
+"""The soak tests use the cluster tests' fixtures."""
+
+from tests.cluster.conftest import *  # noqa: F403
