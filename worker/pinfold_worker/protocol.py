@@ -122,11 +122,10 @@ class Assignment(Message, tag="assignment", frozen=True):
 
 
 class Call(Message, tag="call", frozen=True):
-    """A user's call on a plain sandbox, which the worker serves by way of the engine replica at `address`."""
+    """Asks the worker of a plain sandbox to open a line for users' calls, to the engine replica at `address`."""
 
     id: str
     address: str
-    request: bytes = b""
 
 
 Command = Heartbeat | Assignment | Call

@@ -6,10 +6,10 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 
 from aiohttp import web
+
 from pinfold_worker.calls import caller, frames
 from pinfold_worker.calls.frames import CallError, Data, Done, Failed, Order, Reply
 from pinfold_worker.calls.line import Line
-
 from pinfold_worker.protocol import Call, key_digest
 
 DIAL_SECONDS = 10.0

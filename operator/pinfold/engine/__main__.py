@@ -4,14 +4,19 @@ import asyncio
 import logging
 import sys
 
+from yarl import URL
+
 from pinfold.broker.app import Broker
-from pinfold.engine.settings import BROKER_PORT, TRIPWIRE_PORT, Settings
+from pinfold.broker.calls import Lines
+from pinfold.engine.settings import API_PORT, BROKER_PORT, TRIPWIRE_PORT, Settings
 from pinfold.kube import process, watch
 from pinfold.kube.client import Kube
 from pinfold.runs.controller import Controller
 from pinfold.runs.presence import Presence
 from pinfold.runs.watched import Watched
-from pinfold.store import keys
+from pinfold.server.app import serve
+from pinfold.server.backend import Backend
+from pinfold.store import backup, keys
 from pinfold.store.database import Store
 from pinfold.store.errors import StoreTooNew, StoreUnavailable
 from pinfold.store.identity import Digests
@@ -36,6 +41,8 @@ async def main(engine: process.Process) -> None:
     settings = Settings.from_environment()
     serving = asyncio.Event()
     engine.ready_when("broker", serving.is_set)
+    if backup.put_in_place(settings.database_url):
+        log.warning("The store was replaced by a staged backup")
     store = Store(settings.database_url)
     digests = await open_store(store, settings)
     watched = Watched(settings.namespace)
@@ -47,6 +54,10 @@ async def main(engine: process.Process) -> None:
         await watch.synced(*watched.caches)
 
         broker = Broker(store, watched, digests, presence, settings.operator_url)
+        lines = Lines(broker.channels.send, URL.build(host=settings.pod_ip, port=BROKER_PORT).raw_authority)
+        broker.app.add_routes(lines.routes())
+        backend = Backend(kube, store, digests, watched, lines, settings.retention, settings.snapshot_quota)
+        tasks.create_task(serve(backend, API_PORT))
         # The tripwire listens whenever the broker does. So a worker that reaches one and not the other is sealed.
         tripwire = await asyncio.start_server(lambda _, writer: writer.close(), port=TRIPWIRE_PORT)
         async with tripwire, broker.serving(None, BROKER_PORT):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from pinfold.api.fields import seconds
+from pinfold.store.snapshots import Quota
 
 API_PORT = 8080
 BROKER_PORT = 8081
@@ -20,6 +21,7 @@ class Settings:
     key: str | None
     retention: float
     """In seconds."""
+    snapshot_quota: Quota
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -30,4 +32,8 @@ class Settings:
             operator_url=os.environ["PINFOLD_OPERATOR_URL"],
             key=os.environ.get("PINFOLD_KEY", "").strip() or None,
             retention=seconds(os.environ.get("PINFOLD_RETENTION", "720h")),
+            snapshot_quota=Quota(
+                namespace_bytes=int(os.environ.get("PINFOLD_SNAPSHOT_NAMESPACE_MIB", "2048")) * 2**20,
+                total_bytes=int(os.environ.get("PINFOLD_SNAPSHOT_TOTAL_MIB", "4096")) * 2**20,
+            ),
         )

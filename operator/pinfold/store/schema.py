@@ -182,7 +182,7 @@ snapshots = Table(
     "snapshots",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("namespace_uid", Text, nullable=False),
+    Column("owner", Text, nullable=False),
     Column("name", Text),
     Column("claim", Text, nullable=False),
     Column("created_by", Text, nullable=False),
@@ -190,7 +190,7 @@ snapshots = Table(
     Column("size", BigInteger, nullable=False),
     Column("parts", Integer, nullable=False),
     Column("remove_at", Double),
-    Index("ix_snapshots_name", "namespace_uid", "name", unique=True),
+    Index("ix_snapshots_name", "owner", "name", unique=True),
 )
 
 snapshot_parts = Table(

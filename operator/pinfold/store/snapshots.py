@@ -16,6 +16,11 @@ _PURGE_PARTS = 16
 _c = snapshots.c
 
 
+def owner_of(namespace: str, uid: str) -> str:
+    """With the name in it, a namespace that claims another's UID inherits nothing."""
+    return f"{namespace}/{uid}"
+
+
 class NameTaken(Exception):
     pass
 
@@ -29,8 +34,8 @@ class OverQuota(Exception):
 
 
 class Quota(NamedTuple):
-    namespace_bytes: int = 2 * 2**30
-    total_bytes: int = 4 * 2**30
+    namespace_bytes: int
+    total_bytes: int
 
 
 class Snapshot(NamedTuple):
@@ -46,24 +51,24 @@ class Snapshot(NamedTuple):
 _NAMED = select(*(_c[field] for field in Snapshot._fields)).where(_c.name.is_not(None))
 
 
-def find(db: Tx, namespace_uid: str, name: str) -> Snapshot | None:
-    row = db.execute(_NAMED.where(_c.namespace_uid == namespace_uid, _c.name == name)).first()
+def find(db: Tx, owner: str, name: str) -> Snapshot | None:
+    row = db.execute(_NAMED.where(_c.owner == owner, _c.name == name)).first()
     return Snapshot(*row) if row else None
 
 
-def listed(db: Tx, namespace_uid: str) -> list[Snapshot]:
-    query = _NAMED.where(_c.namespace_uid == namespace_uid).order_by(_c.created_at)
+def listed(db: Tx, owner: str) -> list[Snapshot]:
+    query = _NAMED.where(_c.owner == owner).order_by(_c.created_at)
     return [Snapshot(*row) for row in db.execute(query)]
 
 
-def begin(db: Tx, namespace_uid: str, name: str, claim: str, user: str, now: float, deadline: float) -> str:
+def begin(db: Tx, owner: str, name: str, claim: str, user: str, now: float, deadline: float) -> str:
     """Returns the new snapshot's id. If it is not finished by the deadline, it is purged."""
-    if find(db, namespace_uid, name):
+    if find(db, owner, name):
         raise NameTaken
-    if db.execute(select(func.count()).where(_c.namespace_uid == namespace_uid)).scalar_one() >= MAX_PER_NAMESPACE:
+    if db.execute(select(func.count()).where(_c.owner == owner)).scalar_one() >= MAX_PER_NAMESPACE:
         raise OverQuota(f"the namespace has {MAX_PER_NAMESPACE} snapshots, which is its limit")
     id_ = secrets.token_hex(16)
-    row = {"id": id_, "namespace_uid": namespace_uid, "claim": claim, "created_by": user, "created_at": now}
+    row = {"id": id_, "owner": owner, "claim": claim, "created_by": user, "created_at": now}
     db.execute(insert(snapshots), row | {"size": 0, "parts": 0, "remove_at": deadline})
     return id_
 
@@ -72,11 +77,11 @@ def append(db: Tx, id_: str, data: bytes, quota: Quota, now: float) -> None:
     grown = (
         update(snapshots).where(_c.id == id_, _c.remove_at > now).values(size=_c.size + len(data), parts=_c.parts + 1)
     )
-    row = db.execute(grown.returning(_c.namespace_uid, _c.parts)).first()
+    row = db.execute(grown.returning(_c.owner, _c.parts)).first()
     if row is None:
         raise Gone
     used = select(func.sum(_c.size))
-    if db.execute(used.where(_c.namespace_uid == row.namespace_uid)).scalar_one() > quota.namespace_bytes:
+    if db.execute(used.where(_c.owner == row.owner)).scalar_one() > quota.namespace_bytes:
         raise OverQuota(f"the namespace's snapshots would pass their limit of {quota.namespace_bytes} bytes")
     if db.execute(used).scalar_one() > quota.total_bytes:
         raise OverQuota(f"the store's snapshots would pass their limit of {quota.total_bytes} bytes")
@@ -108,10 +113,10 @@ def remove(db: Tx, id_: str) -> None:
 
 def follow_namespaces(db: Tx, live: Collection[str], remove_at: float) -> None:
     """Retention spares snapshots for as long as their namespace exists, and counts from when it is gone."""
-    for uid, doomed in db.execute(select(_c.namespace_uid, _c.remove_at).where(_c.name.is_not(None)).distinct()).all():
-        if (uid in live) == (doomed is not None):
-            owned = update(snapshots).where(_c.namespace_uid == uid, _c.name.is_not(None))
-            db.execute(owned.values(remove_at=None if uid in live else remove_at))
+    for owner, doomed in db.execute(select(_c.owner, _c.remove_at).where(_c.name.is_not(None)).distinct()).all():
+        if (owner in live) == (doomed is not None):
+            owned = update(snapshots).where(_c.owner == owner, _c.name.is_not(None))
+            db.execute(owned.values(remove_at=None if owner in live else remove_at))
 
 
 def purge(db: Tx, now: float) -> bool:

@@ -154,7 +154,7 @@ def upgrade() -> None:
     op.create_table(
         "snapshots",
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("namespace_uid", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=True),
         sa.Column("claim", sa.Text(), nullable=False),
         sa.Column("created_by", sa.Text(), nullable=False),
@@ -164,4 +164,4 @@ def upgrade() -> None:
         sa.Column("remove_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("ix_snapshots_name", "snapshots", ["namespace_uid", "name"], unique=True)
+    op.create_index("ix_snapshots_name", "snapshots", ["owner", "name"], unique=True)

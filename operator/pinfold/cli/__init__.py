@@ -1,0 +1,22 @@
+"""The `pinfold` command. The SDK is imported only when a command runs, so that help and usage errors are quick."""
+
+import typer
+
+from pinfold.cli import conversations, providers, runs, sandboxes
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        help="Run agents and sandboxes on Kubernetes.",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.add_typer(runs.app)
+    for group in (conversations, sandboxes, providers):
+        app.add_typer(group.app, no_args_is_help=True)
+    return app
+
+
+def main() -> None:
+    application()(prog_name="pinfold")

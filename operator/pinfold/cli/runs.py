@@ -1,0 +1,110 @@
+"""`pinfold run`, `logs` and `cancel`."""
+
+import signal
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pinfold.cli.commands import INTERRUPTED, RUN_FAILED, AsJson, Subject, command
+from pinfold.cli.terminal import note, print_json
+
+if TYPE_CHECKING:
+    from pinfold.client import AsyncPinfold, AsyncRun
+
+app = typer.Typer()
+
+MAX_PROMPT_CHARACTERS = 200_000
+_CANCEL_SECONDS = 10
+
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="An AgentRun's name.")]
+
+
+class _Follower:
+    """Shows a run's events, and can go on from where it was interrupted."""
+
+    def __init__(self, run: "AsyncRun", as_json: bool) -> None:
+        from pinfold.cli.rendering import Renderer
+
+        self._run, self._as_json, self._renderer = run, as_json, Renderer()
+        self._shown = 0
+        self._exit_code = 0
+
+    async def show(self, *, follow: bool = True) -> int:
+        from pinfold.client import Waiting, events
+
+        async for number, event in self._run.numbered(after=self._shown, follow=follow):
+            self._shown = number
+            if self._as_json and not isinstance(event, Waiting):
+                print_json(event, number=number)
+            else:
+                self._renderer.show(event)
+            if isinstance(event, events.RunFailed | events.RunCancelled):
+                self._exit_code = RUN_FAILED
+        return self._exit_code
+
+
+def _read_prompt(prompt: str) -> str:
+    if prompt == "-":
+        if sys.stdin.isatty():
+            note("Type the prompt, then Ctrl-D.")
+        try:
+            prompt = sys.stdin.buffer.read(4 * MAX_PROMPT_CHARACTERS + 4).decode("utf-8-sig")
+        except UnicodeError:
+            raise typer.BadParameter("standard input is not UTF-8 text, or is too long") from None
+    if not prompt.strip():
+        raise typer.BadParameter("it is empty")
+    if len(prompt) > MAX_PROMPT_CHARACTERS:
+        raise typer.BadParameter(f"it has more than {MAX_PROMPT_CHARACTERS} characters")
+    return prompt
+
+
+@command(app, "run")
+async def run(
+    client: "AsyncPinfold",
+    agent: Annotated[str, typer.Argument(help="An Agent's name.")],
+    prompt: Annotated[str, typer.Argument(callback=_read_prompt, help="With -, standard input.")] = "-",
+    conversation: Annotated[str | None, typer.Option("--conversation", "-c", help="Go on with this one.")] = None,
+    idempotency_key: Annotated[str | None, typer.Option(help="The same key gives the stored outcome.")] = None,
+    subject: Subject = None,
+    ttl: Annotated[int | None, typer.Option(min=0, help="Delete the AgentRun this many seconds after it ends.")] = None,
+    detach: Annotated[bool, typer.Option("--detach", "-d", help="Print the run's name and return.")] = False,
+    as_json: AsJson = False,
+) -> int:
+    """Run an agent and stream its answer. Ctrl-C cancels the run."""
+    import asyncio
+
+    started = await client.start(
+        agent, prompt, conversation=conversation, idempotency_key=idempotency_key, subject=subject, ttl_seconds=ttl
+    )
+    if detach:
+        print(started.name)
+        return 0
+    note(f"[run {started.name}]")
+    follower = _Follower(started, as_json)
+    try:
+        return await follower.show()
+    except asyncio.CancelledError:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl-C does not wait.
+        await started.cancel()
+        ending = asyncio.create_task(follower.show())
+        await asyncio.wait([ending], timeout=_CANCEL_SECONDS)
+        return 0 if ending.done() and not ending.result() else INTERRUPTED
+
+
+@command(app, "logs")
+async def logs(
+    client: "AsyncPinfold",
+    name: RunName,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Stay until the run ends.")] = False,
+    as_json: AsJson = False,
+) -> int:
+    """Replay a run. With --follow, the exit code is the run's."""
+    code = await _Follower(client.run(name), as_json).show(follow=follow)
+    return code if follow else 0
+
+
+@command(app, "cancel")
+async def cancel(client: "AsyncPinfold", name: RunName) -> None:
+    """Stop a run."""
+    await client.run(name).cancel()

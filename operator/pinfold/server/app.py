@@ -1,0 +1,81 @@
+"""The application, and the server and sweeps that go with it."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+
+import uvicorn
+from fastapi import FastAPI, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.requests import HTTPConnection
+
+from pinfold.kube.errors import KubeError
+from pinfold.server import calls, conversations, events, refusals, snapshots
+from pinfold.server.backend import Backend
+from pinfold.store.errors import StoreUnavailable
+from pinfold_worker.calls.frames import MAX_OPEN_BYTES
+
+log = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 30
+
+
+def create_app(backend: Backend) -> FastAPI:
+    # No HTML and no redirects: the API server's proxy rewrites both.
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.backend = backend
+    for router in (events.router, calls.router, conversations.router, snapshots.router):
+        app.include_router(router)
+    for kind in (refusals.Refusal, KubeError, StoreUnavailable, RequestValidationError):
+        app.add_exception_handler(kind, _refuse)
+    events.wake_readers(backend)
+    calls.wake_callers(backend)
+    return app
+
+
+async def _refuse(connection: HTTPConnection, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
+        error = refusals.Refusal("Invalid", "; ".join(problems))
+    return refusals.response(error)
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # The process has handlers of its own.
+
+
+def server(backend: Backend, host: str, port: int) -> uvicorn.Server:
+    config = uvicorn.Config(
+        create_app(backend),
+        host=host,
+        port=port,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        timeout_keep_alive=120,  # Longer than the API server keeps an idle connection.
+        ws_max_size=MAX_OPEN_BYTES,
+        ws_per_message_deflate=False,
+        ws_ping_interval=None,  # A slow reader is late with its pongs. Calls have a pulse of their own.
+    )
+    return _Server(config)
+
+
+async def serve(backend: Backend, port: int) -> None:
+    """Until cancelled. The caches must have been filled."""
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(_repeat(backend.tickets.sweep))
+        tasks.create_task(_repeat(lambda: snapshots.sweep(backend)))
+        await server(backend, "", port).serve()
+
+
+async def _repeat(sweep: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            await sweep()
+        except Exception:
+            log.exception("A sweep failed")
+        await asyncio.sleep(SWEEP_SECONDS)
