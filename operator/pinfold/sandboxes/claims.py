@@ -7,6 +7,7 @@ from prometheus_client import Counter, Histogram
 
 from pinfold.api import SandboxClaim
 from pinfold.api.claim import ClaimStatus
+from pinfold.kube.errors import Conflict, NotFound
 from pinfold.kube.resources import Key
 from pinfold.sandboxes import claim_rules as rules
 from pinfold.sandboxes.causes import Cause
@@ -124,7 +125,7 @@ class Claims:
             self._wake_pool(name)
         try:
             pod = await offers.take(profile, holder)
-        except Exception:
+        except (Conflict, NotFound):
             self._wake_pool(name)
             raise
         if pod:

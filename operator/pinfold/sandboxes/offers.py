@@ -79,7 +79,8 @@ class Offers:
         try:
             taken = view.pods.put(await view.kube.patch(PODS, pod.key, pods.mark_taken(pod, holder)))
         except Exception as error:
-            self.line.join(key, since, front=True)
+            if (claim := view.claims.get(key)) and claim.metadata.uid == holder.uid:
+                self.line.join(key, since, front=True)
             if isinstance(error, Conflict | NotFound):
                 await view.pods.refresh(view.kube, pod.key)
             raise

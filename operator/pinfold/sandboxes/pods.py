@@ -106,7 +106,6 @@ def _container_state(status: Json, state: str) -> Json:
 
 
 def _death(metadata: Json, status: Json) -> Cause | None:
-    """Quotes only Kubernetes. A container's termination message is the sandbox's own text."""
     ended, disruption = _container_state(status, "terminated"), _condition(status, "DisruptionTarget")
     deleted, message = "deletionTimestamp" in metadata, status.get("message", "")
     if ended.get("reason") == "OOMKilled":
@@ -121,7 +120,10 @@ def _death(metadata: Json, status: Json) -> Cause | None:
     if ended.get("reason") == "StartError":
         return Cause("WorkerExited", "The container could not start. Is pinfold-worker on the image's PATH?")
     if ended:
-        return Cause("WorkerExited", f"The worker exited with code {ended.get('exitCode')}.")
+        # Once a pod could have been claimed, its log is a tenant's text.
+        log = "" if WORKER_KEY in metadata["annotations"] else ended.get("message", "")
+        last_words = "".join(filter(str.isprintable, log.strip().rpartition("\n")[2]))[:300]
+        return Cause("WorkerExited", f"The worker exited with code {ended.get('exitCode')}. {last_words}".strip())
     if status.get("phase") in ("Failed", "Succeeded"):
         return Cause("WorkerExited", f"The pod ended. {message}".strip())
     return None

@@ -81,6 +81,7 @@ def _container(spec: ProfileSpec, image: str, engine_ip: str) -> Json:
         "volumeMounts": [{"name": "workspace", "mountPath": protocol.WORKSPACE}, {"name": "tmp", "mountPath": "/tmp"}],
         # The kubelet mounts a world-writable file of the node here, outside every disk limit. Keep it out of reach.
         "terminationMessagePath": "/root/termination-log",
+        "terminationMessagePolicy": "FallbackToLogsOnError",
     }
 
 

@@ -31,7 +31,7 @@ class Setback(NamedTuple):
     """Why, and until when, no pod is created."""
 
     cause: Cause | None
-    count: int
+    failures: int
     until: float
 
 
@@ -39,7 +39,7 @@ def set_back(previous: Setback | None, cause: Cause | None, now: float) -> Setba
     """Pods that fail together count once, and old failures are forgotten."""
     if previous and now < previous.until:
         return previous._replace(cause=cause or previous.cause)
-    count = previous.count + 1 if previous and now < previous.until + SILENT_SECONDS else 1
+    count = previous.failures + 1 if previous and now < previous.until + SILENT_SECONDS else 1
     return Setback(cause, count, now + backoff(count, 0.5, 10 if cause == QUOTA else 60))
 
 

@@ -6,7 +6,6 @@ rules:
 - {apiGroups: [pinfold.dev], resources: [sandboxprofiles, sandboxclaims], verbs: [get, list, watch]}
 - {apiGroups: [pinfold.dev], resources: [sandboxprofiles/status, sandboxclaims/status], verbs: [patch]}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-- {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 {{ include "pinfold.bindRole" (list $ "operator" "") }}
 ---
