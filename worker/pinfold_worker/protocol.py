@@ -41,6 +41,9 @@ STALE_LEASE = "stale_lease"  # with status 409
 META_CALL_ID = "pinfold.dev/call-id"
 # True in a result: the call waits for a person or a subagent. Commit as waiting, and send it again on resuming.
 META_HELD = "pinfold.dev/held"
+META_ERROR = "pinfold.dev/error"  # in a failed result: {"class": one word, "retryable": whether a new call may succeed}
+META_WARNINGS = "pinfold.dev/warnings"  # in a tool list: why tools are missing or may fail, for the user
+MCP_VERSION = "2026-07-28"
 
 HEARTBEAT_SECONDS = 2.0
 ORPHANED_SECONDS = 300.0

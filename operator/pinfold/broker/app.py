@@ -13,6 +13,7 @@ from pinfold.broker.leases import Leases
 from pinfold.broker.models.gateway import Gateway
 from pinfold.broker.models.slots import Slots
 from pinfold.broker.refusals import refusals
+from pinfold.broker.tools.endpoint import Endpoint
 from pinfold.broker.tools.invoker import Invoker
 from pinfold.broker.tools.people import forms
 from pinfold.broker.tools.subagents import subagents
@@ -36,6 +37,7 @@ class Broker:
                 web.get(CHANNEL_PATH, self.channels.serve),
                 *announcements.routes(self._http, operator_url),
                 *turns.routes(store, self.leases),
+                *Endpoint(store, self.leases, self.invoker).routes(),
                 *Gateway(store, self.leases, self._http, watched.access, Slots(presence)).routes(),
             ]
         )

@@ -63,6 +63,12 @@ def in_state(db: Tx, run: str, state: str) -> list[Call]:
     return _find(db, _c.run == run, _c.state == state)
 
 
+def undelivered(db: Tx, run: str, tool: str) -> list[Call]:
+    """Calls that were held, and that no replica has yet made or handed the answer of."""
+    waited = (_c.state == "held") | _c.interrupt.is_not(None) | _c.child_name.is_not(None)
+    return _find(db, _c.run == run, _c.tool == tool, _c.replica.is_(None), waited)
+
+
 def of_interrupt(db: Tx, namespace: str, interrupt: str) -> Call | None:
     return next(iter(_find(db, _c.interrupt == interrupt, _c.namespace == namespace)), None)
 

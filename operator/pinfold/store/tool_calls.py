@@ -12,6 +12,8 @@ from pinfold.store.records import Call, CallKind, Conversation, Lease, Reply, Ru
 
 MAX_HELD = 32
 
+_MOVED = Reply.text("This name now belongs to another tool than the one that was approved.", "ToolNotAllowed")
+
 
 @dataclass(frozen=True)
 class Intent:
@@ -28,6 +30,8 @@ class Intent:
     """Set when a person must answer: what their edited arguments, or their form, must fit."""
     transact: Callable[[Tx, Call], Reply] | None = None
     """For a tool that acts on the store alone, and so in this same transaction."""
+    nameless: bool = False
+    """The worker gave no id, so only the tool and the arguments can tell that it is resuming a call."""
 
 
 class Begun(NamedTuple):
@@ -38,13 +42,13 @@ class Begun(NamedTuple):
 
 def begin(db: Tx, lease: Lease, intent: Intent, replica: str, now: float) -> Begun:
     conversation, run = fence.hold(db, lease)
-    call = calls.get(db, run.id, intent.id)
+    call = _resumed(db, run, intent, replica) if intent.nameless else calls.get(db, run.id, intent.id)
     if call is None:
         call = calls.create(db, _first_sight(db, conversation, run, intent, replica, now))
     elif call.state != "approved":
         return Begun(call)
-    elif intent.refusal:
-        return Begun(calls.settle(db, call, intent.refusal, now))
+    elif intent.refusal or intent.target != call.target:
+        return Begun(calls.settle(db, call, intent.refusal or _MOVED, now))
     else:
         runs.save(db, run, exposed=True)
         going = {"head": conversation.head, "generation": lease.generation, "replica": replica, "effect": intent.effect}
@@ -52,6 +56,14 @@ def begin(db: Tx, lease: Lease, intent: Intent, replica: str, now: float) -> Beg
     if call.state == "running" and intent.transact:
         return Begun(calls.settle(db, call, intent.transact(db, call), now))
     return Begun(call, call.state == "running")
+
+
+def _resumed(db: Tx, run: Run, intent: Intent, replica: str) -> Call | None:
+    """An answer is handed over once. The same call after that is a new one, and waits again."""
+    call = next(
+        (call for call in calls.undelivered(db, run.id, intent.tool) if call.arguments == intent.arguments), None
+    )
+    return calls.save(db, call, replica=replica) if call and call.state == "done" else call
 
 
 def _first_sight(db: Tx, conversation: Conversation, run: Run, intent: Intent, replica: str, now: float) -> Call:

@@ -4,7 +4,9 @@ import asyncio
 import secrets
 import time
 from contextlib import suppress
+from dataclasses import replace
 from hashlib import sha256
+from inspect import isawaitable
 
 import msgspec
 from prometheus_client import Counter
@@ -42,15 +44,18 @@ class Invoker:
         self._sources = sources
         self._under_way: dict[tuple[str, str], asyncio.Task[Begun]] = {}
 
-    def tools(self, caller: Caller) -> dict[str, Tool]:
+    async def tools(self, caller: Caller) -> dict[str, Tool]:
         """From the Agent as it is now, so a tool that was taken away is gone in mid-turn too."""
         agent = self._watched.agents.get(Key(caller.owner.namespace, caller.owner.agent))
-        return {tool.name: tool for source in self._sources for tool in source(caller, agent)} if agent else {}
+        if agent is None:
+            return {}
+        found = (source(caller, agent) for source in self._sources)
+        return {tool.name: tool for some in found for tool in (await some if isawaitable(some) else some)}
 
     async def call(self, caller: Caller, name: str, arguments: Json, call_id: str | None) -> Reply | None:
-        """None when the call is held. Without an id, every call is a new one, and none can be resumed."""
-        tool = self.tools(caller).get(name)
-        intent = _intent(tool, name, arguments, call_id or secrets.token_hex(12))
+        """None when the call is held. Without an id, a call is new unless one just like it has waited."""
+        tool = (await self.tools(caller)).get(name)
+        intent = replace(_intent(tool, name, arguments, call_id or secrets.token_hex(12)), nameless=not call_id)
         key = (caller.lease.run, intent.id)
         async with self._leases.while_held(caller.lease):
             while earlier := self._under_way.get(key):
@@ -64,18 +69,24 @@ class Invoker:
                 return call.reply
             if reply := await self._result_from_elsewhere(call):
                 return reply
-            return await tool.send(call.final_arguments) if tool and tool.send and tool.read_only else _UNKNOWN
+            if tool and tool.send and tool.read_only and tool.target == call.target and not call.effect:
+                return await self._send(tool, call)
+            return _UNKNOWN
 
     async def _make(self, caller: Caller, tool: Tool | None, intent: Intent) -> Begun:
         begun = await self._store.write(tool_calls.begin, caller.lease, intent, self._store.bus.origin, time.time())
         if not begun.go:
             return begun
-        assert tool and tool.send
-        arguments = begun.call.final_arguments
+        assert tool
+        return Begun(msgspec.structs.replace(begun.call, state="done", reply=await self._send(tool, begun.call)))
+
+    async def _send(self, tool: Tool, call: Call) -> Reply:
+        assert tool.send
+        arguments = call.final_arguments
         reply = (tool.guard(arguments) if tool.guard else None) or await tool.send(arguments)
         with suppress(StoreUnavailable):  # The worker can still be told; the journal will say that it does not know.
-            await self._store.write(calls.settle, begun.call, reply, time.time())
-        return Begun(msgspec.structs.replace(begun.call, state="done", reply=reply))
+            await self._store.write(calls.settle, call, reply, time.time())
+        return reply
 
     async def _result_from_elsewhere(self, call: Call) -> Reply | None:
         """Wait for as long as another replica may still be making the call."""

@@ -31,7 +31,11 @@ class Tool:
     """A refusal that depends on the arguments. For a tool that is sent, it is asked again just before sending."""
     form: Callable[[Json], Json] | None = None
     """From a call's arguments to the schema of the answer that it asks a person for."""
+    warning: str | None = None
+    """Why calls may fail right now."""
+    listed: bool = True
+    """False for a tool that is allowed, but whose schema is not known. Its guard refuses every call."""
 
 
-ToolSource = Callable[[Caller, Agent], Iterable[Tool]]
+ToolSource = Callable[[Caller, Agent], Iterable[Tool] | Awaitable[Iterable[Tool]]]
 """The tools of one sort that an agent has right now."""
