@@ -21,7 +21,7 @@ def install() -> tuple[Path, Path]:
     """The server and the model's file. The first call needs the network, which the cluster's node lacks."""
     programs = tools.from_conda_forge("llama", LLAMA) / "bin"
     uv = (sys.executable, "-m", "uv", "run", "--no-project", "--isolated", "--python", sys.executable)
-    convert = (*uv, *(f"--with={pin}" for pin in CONVERTER), "python", "-P", Path(__file__).with_name("smollm.py"))
+    convert = (*uv, *(f"--with={pin}" for pin in CONVERTER), "python", "-P", str(Path(__file__).with_name("smollm.py")))
     weights = tools.installed("model", (MODEL,), lambda prefix: run(*convert, prefix / "model.gguf"))
     return programs / "llama-server", weights / "model.gguf"
 

@@ -90,6 +90,7 @@ class Lease:
         pauses = backoff()
         while True:
             try:
-                return await self.broker.post(path, body, self.token)
+                # The engine often withdraws a turn just before it answers the commit. Keep the connection.
+                return await asyncio.shield(self.broker.post(path, body, self.token))
             except Unavailable:
                 await asyncio.sleep(next(pauses))
