@@ -5,7 +5,7 @@ VENV := .venv/installed
 # Without cached bytecode, each process that imports an agent SDK takes ten seconds to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help venv up down demo image test lint unit cluster-test bench soak lock crds
+.PHONY: help venv tools up down demo image test lint unit cluster-test bench soak lock crds
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -44,17 +44,20 @@ lint: $(VENV) ## ruff, mypy and the import layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-unit: $(VENV) ## The tests that need no cluster
+# Helm and PostgreSQL, fetched beforehand: the node's network has no way out.
+tools: $(VENV)
 	@$(BIN)/python -m hack tools
+
+unit: tools ## The tests that need no cluster
 	$(BIN)/pytest tests/unit $(ARGS)
 
-cluster-test: $(VENV) ## The cluster tests, on what `make up` last installed
+cluster-test: tools ## The cluster tests, on what `make up` last installed
 	hack/in-cluster pytest tests/cluster $(ARGS)
 
-bench: up ## The benchmarks
+bench: up tools ## The benchmarks
 	hack/in-cluster python -m bench $(ARGS)
 
-soak: up ## The long fault and scale runs
+soak: up tools ## The long fault and scale runs
 	$(BIN)/python -m hack.llama
 	hack/in-cluster pytest tests/soak $(ARGS)
 
@@ -62,5 +65,6 @@ lock: | $(BIN)/uv ## Update requirements/ after a change to pyproject.toml
 	$(BIN)/python -m hack.lock
 	@$(MAKE) --no-print-directory venv
 
-crds: $(VENV) ## Generate crds/ from the models
+crds: $(VENV) ## Generate crds/ and the field reference from the models
 	$(BIN)/python -m pinfold.api.crds crds
+	$(BIN)/python -m pinfold.api.reference docs/reference.md

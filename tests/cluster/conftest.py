@@ -12,6 +12,7 @@ from hack.install import installed_images
 from hack.paths import KUBECONFIG
 from tests.cluster.harness.kube import Kube
 from tests.cluster.harness.network import Network
+from tests.cluster.harness.runs import Runs
 from tests.cluster.harness.scratch import scratch_namespace
 from tests.cluster.harness.users import make_user
 
@@ -85,3 +86,11 @@ def scripted_model(admin):
         if obj["kind"] == "Deployment":
             admin.wait_rolled_out(obj["metadata"]["name"], obj["metadata"]["namespace"])
     return next(obj for obj in objects if obj["kind"] == "ModelProvider")
+
+
+@pytest.fixture
+def runs(kube, scripted_model):
+    """Starts and follows runs of the Agent `helper`."""
+    driver = Runs(kube)
+    driver.agent()
+    return driver

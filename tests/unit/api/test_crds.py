@@ -2,14 +2,17 @@ from pathlib import Path
 
 import pytest
 
-from pinfold.api import KINDS, crds
+from pinfold.api import KINDS, crds, reference
 from pinfold.api.fields import seconds
 from pinfold.api.selector import LabelSelector
 
+ROOT = Path(__file__).parents[3]
+
 
 def test_the_checked_in_crds_are_current():
-    checked_in = {path.name: path.read_text() for path in (Path(__file__).parents[3] / "crds").iterdir()}
+    checked_in = {path.name: path.read_text() for path in (ROOT / "crds").iterdir()}
     assert checked_in == crds.files(), "run `make crds`"
+    assert (ROOT / "docs/reference.md").read_text() == reference.page(), "run `make crds`"
 
 
 def undescribed(node, path):
