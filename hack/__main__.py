@@ -1,10 +1,12 @@
 """`python -m hack COMMAND`: what the Makefile's targets run."""
 
 import argparse
-import functools
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from hack import demo, install, routes, tools
+from hack.cluster import Cluster
+from hack.images.recipes import Image
 from hack.images.shipping import build, ship
 from hack.steps import Failure, exclusive, say, step, together
 
@@ -14,9 +16,22 @@ def up() -> None:
         cluster = routes.choose()
         if not cluster.is_running():
             cluster.prepare()
-            together(cluster.start, *(functools.partial(build, cluster, image) for image in install.images()))
+            _start(cluster)
         install.install(cluster)
     say("Pinfold is up. Try: hack/in-cluster kubectl get pinfold")
+
+
+def _start(cluster: Cluster) -> None:
+    """Build the images while the cluster starts, and load each as soon as both are there."""
+    with ThreadPoolExecutor() as pool:
+        started = pool.submit(cluster.start)
+
+        def load(image: Image) -> None:
+            build(cluster, image)
+            started.result()
+            ship(cluster, image)
+
+        list(pool.map(load, install.images()))
 
 
 def down() -> None:

@@ -1,8 +1,8 @@
 """A cgroup of the cluster's own, on v1 or v2, so that kubelet sees a whole tree and touches nothing outside it."""
 
+import ctypes
 import os
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 
 from hack.paths import STATE
@@ -11,6 +11,7 @@ from hack.steps import Failure, run, wait_until
 MOUNT = Path("/sys/fs/cgroup")
 # Clusters under different cache directories can run side by side.
 NAME = f"pinfold-{zlib.crc32(bytes(STATE)):08x}"
+CLONE_NEWCGROUP = 0x02000000
 V2_CONTROLLERS = {"cpu", "cpuset", "memory", "pids"}
 
 
@@ -46,9 +47,18 @@ def create(groups: list[Path]) -> None:
         raise Failure(f"Cannot make a cgroup with the cpu, cpuset, memory and pids controllers: {error}") from error
 
 
-def join(groups: list[Path]) -> None:
+def enter(groups: list[Path]) -> None:
+    """Move this process into the groups, and make them the roots of a new cgroup namespace."""
     for group in groups:
         (group / "cgroup.procs").write_text(str(os.getpid()))
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWCGROUP):
+        raise OSError(ctypes.get_errno(), "cannot make a cgroup namespace")
+    if is_v2():
+        # The root passes controllers on to pods only while it holds no process itself.
+        (group,) = groups
+        (group / "daemons").mkdir()
+        (group / "daemons/cgroup.procs").write_text(str(os.getpid()))
+        _delegate(group, set((group / "cgroup.controllers").read_text().split()))
 
 
 def mount_afresh() -> None:
@@ -68,29 +78,24 @@ def mount_afresh() -> None:
                 (MOUNT / controller).symlink_to(name)
 
 
-def vacate_v2_root(group: Path) -> None:
-    """Move the node's first processes to a leaf, so that the root can pass controllers on to pods."""
-    leaf = group / "daemons"
-    leaf.mkdir()
-    for pid in (group / "cgroup.procs").read_text().split():
-        (leaf / "cgroup.procs").write_text(pid)
-    _delegate(group, set((group / "cgroup.controllers").read_text().split()))
-
-
 def remove(groups: list[Path]) -> None:
     for group in filter(Path.exists, groups):
         _remove_tree(group)
 
 
 def _remove_tree(group: Path) -> None:
-    wait_until(f"the processes in {group} to end", lambda: not any(_processes(group)), timeout=60, interval=0.05)
+    wait_until(f"the processes in {group} to end", lambda: _is_empty(group), timeout=60, interval=0.05)
     for directory, _, _ in os.walk(group, topdown=False):
         os.rmdir(directory)
 
 
-def _processes(group: Path) -> Iterator[str]:
-    # Threads, because a dying process leaves cgroup.procs before its last thread has gone.
-    return (file.read_text() for file in group.rglob("cgroup.threads" if is_v2() else "tasks"))
+def _is_empty(group: Path) -> bool:
+    try:
+        # Threads, because a dying process leaves cgroup.procs before its last thread has gone.
+        return not any(file.read_text() for file in group.rglob("cgroup.threads" if is_v2() else "tasks"))
+    except OSError:
+        # kubelet is still alive, and has just removed a pod's group.
+        return False
 
 
 def _delegate(group: Path, controllers: set[str]) -> None:

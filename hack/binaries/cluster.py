@@ -36,7 +36,7 @@ class BinariesCluster:
         return STARTED.exists() and _node_pid() is not None
 
     def start(self) -> None:
-        self.remove()
+        _remove_node()
         debian.daemons()
         pause = single_program("pause", Path(shutil.which("catatonit") or "catatonit"), "-P")
         coredns = single_program("coredns", tools.servers() / "bin/coredns")
@@ -56,13 +56,8 @@ class BinariesCluster:
             STARTED.touch()
 
     def remove(self) -> None:
-        if pid := _node_pid():
-            os.kill(pid, signal.SIGKILL)
-        if CGROUPS_FILE.exists():
-            cgroups.remove([Path(line) for line in CGROUPS_FILE.read_text().splitlines()])
-        if STATE.exists():
-            shutil.rmtree(STATE)
-            buildah.prune()
+        _remove_node()
+        buildah.prune()
 
     def nodes(self) -> list[Containerd]:
         return [Containerd((str(debian.daemons() / "ctr"), "--address", str(CONTAINERD_SOCKET)))]
@@ -84,6 +79,15 @@ def _node_pid() -> int | None:
         return pid if b"hack.binaries." in Path(f"/proc/{pid}/cmdline").read_bytes() else None
     except (FileNotFoundError, ProcessLookupError):
         return None
+
+
+def _remove_node() -> None:
+    if pid := _node_pid():
+        os.kill(pid, signal.SIGKILL)
+    if CGROUPS_FILE.exists():
+        cgroups.remove([Path(line) for line in CGROUPS_FILE.read_text().splitlines()])
+    if STATE.exists():
+        shutil.rmtree(STATE)
 
 
 def _launch() -> None:

@@ -42,8 +42,6 @@ def isolate_files() -> None:
         stand_in.write_text(f"{value}\n")
         run("mount", "--bind", stand_in, f"/proc/sys/{name}")
     cgroups.mount_afresh()
-    if cgroups.is_v2():
-        cgroups.vacate_v2_root(cgroups.MOUNT)
 
 
 def isolate_network() -> None:

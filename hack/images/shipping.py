@@ -22,14 +22,15 @@ def build(cluster: Cluster, image: Image) -> None:
 
 def ship(cluster: Cluster, image: Image) -> str:
     """The `name@sha256:...` by which pods can run the image."""
-    with exclusive(f"ship-{image.name}"):
+    build(cluster, image)
+    # One at a time, so that the layers that images share are sent and unpacked once.
+    with exclusive("load"):
         (reference,) = {_load(cluster, image, node) for node in cluster.nodes()}
     return reference
 
 
 def _load(cluster: Cluster, image: Image, node: Containerd) -> str:
     if image.tag not in (images := node.images()):
-        build(cluster, image)
         with step(f"load {image.name}"), tempfile.TemporaryFile() as archive:
             cluster.export(image, node, archive)
             archive.seek(0)
