@@ -1,19 +1,47 @@
-"""Checking what a worker or an approver gives a tool against that tool's JSON Schema."""
+"""Checking what a worker or an approver gives a tool against that tool's JSON Schema.
+
+This runs on the event loop, on what an untrusted worker chose. So the validator is one whose time is bounded.
+"""
 
 from typing import Any
 
-from jsonschema import Draft202012Validator, exceptions, validators
-from referencing import Registry
-from referencing.exceptions import Unresolvable
+import jsonschema_rs
 
-# With a registry of its own, jsonschema does not fetch the URLs that a schema refers to.
-_NOTHING_REMOTE: Registry[Any] = Registry()
+MAX_DEPTH = 64
+_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
+
+
+def _validator(schema: dict[str, Any]) -> jsonschema_rs.Validator:
+    return jsonschema_rs.validator_for(schema, validate_formats=False, pattern_options=_PATTERNS, offline=True)
+
+
+def too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        level = [one for one in level if isinstance(one, dict | list)]
+        if not level:
+            return False
+        level = [inner for one in level for inner in (one.values() if isinstance(one, dict) else one)]  # type: ignore[attr-defined]
+    return True
+
+
+def is_usable(schema: dict[str, Any]) -> bool:
+    """Whether it is a valid schema that refers to nothing outside itself."""
+    try:
+        _validator(schema)
+    except ValueError:
+        return False
+    return True
 
 
 def mismatch(value: dict[str, Any], schema: dict[str, Any]) -> str | None:
-    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=_NOTHING_REMOTE)
+    if too_deep(value):
+        return f"Values may nest {MAX_DEPTH} deep at most."
     try:
-        error: exceptions.ValidationError | None = next(validator.iter_errors(value), None)
-    except (Unresolvable, RecursionError):
-        return "The arguments cannot be checked against the tool's schema."
-    return f"{error.json_path[:200]}: {error.message[:300]}." if error else None
+        _validator(schema).validate(value)
+    except jsonschema_rs.ValidationError as error:
+        path = ".".join(["$", *map(str, error.instance_path)])
+        # A message quotes the value first, and gives the cause last.
+        message = error.message if len(error.message) <= 300 else f"{error.message[:100]}…{error.message[-200:]}"
+        return f"{path[:200]}: {message}."
+    return None
