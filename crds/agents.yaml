@@ -134,6 +134,43 @@ spec:
                 x-kubernetes-list-map-keys:
                 - agent
                 x-kubernetes-list-type: map
+              memory:
+                properties:
+                  subject:
+                    default: Write
+                    description: Records of the run's subject with this agent, which
+                      nobody else's runs see.
+                    enum:
+                    - None
+                    - Read
+                    - Write
+                    - WriteWithApproval
+                    type: string
+                  agent:
+                    default: None
+                    description: Records that all of this agent's runs share. With
+                      Write, one subject's words can reach every other's.
+                    enum:
+                    - None
+                    - Read
+                    - Write
+                    - WriteWithApproval
+                    type: string
+                  organisation:
+                    default: None
+                    description: The namespace's records, which only people write.
+                    enum:
+                    - None
+                    - Read
+                    type: string
+                  pastConversations:
+                    default: false
+                    description: Gives the agent a tool that reads the last turns
+                      of the subject's other conversations with it.
+                    type: boolean
+                type: object
+                description: Gives the agent records that outlast conversations. With
+                  {}, each subject has its own.
               limits:
                 properties:
                   timeout:

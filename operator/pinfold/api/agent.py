@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from pinfold.api.fields import Duration, FreeForm, HarnessId, Money, Name, Text, keyed_by
+from pinfold.api.memory_policy import MemoryPolicy
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
 
 DEFAULT_HARNESS = "deepagents"
@@ -63,13 +64,15 @@ class AgentSpec(Model):
     """Gives the agent the tool ask_user, which waits for a person to fill in a form."""
     subagents: list[Subagent] = Field(default_factory=list, max_length=32, json_schema_extra=keyed_by("agent"))
     """Agents that this one may delegate to. Each runs in a sandbox of its own, with its own tools."""
+    memory: MemoryPolicy | None = None
+    """Gives the agent records that outlast conversations. With {}, each subject has its own."""
     limits: AgentLimits = AgentLimits()
     """Bounds on each run."""
 
     @property
     def brokered(self) -> bool:
         """Whether the agent has any tool outside its pod."""
-        return bool(self.forms or self.subagents)
+        return bool(self.memory or self.forms or self.subagents)
 
 
 class Agent(Kind):

@@ -2,7 +2,7 @@
 
 import typer
 
-from pinfold.cli import conversations, providers, runs, sandboxes
+from pinfold.cli import audit, conversations, interrupts, memory, providers, runs, sandboxes
 
 
 def application() -> typer.Typer:
@@ -13,7 +13,9 @@ def application() -> typer.Typer:
         rich_markup_mode=None,
     )
     app.add_typer(runs.app)
-    for group in (conversations, sandboxes, providers):
+    app.add_typer(interrupts.app)
+    app.add_typer(audit.app)
+    for group in (conversations, memory, sandboxes, providers):
         app.add_typer(group.app, no_args_is_help=True)
     return app
 

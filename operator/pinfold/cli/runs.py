@@ -24,9 +24,9 @@ class _Follower:
     """Shows a run's events, and can go on from where it was interrupted."""
 
     def __init__(self, run: "AsyncRun", as_json: bool) -> None:
-        from pinfold.cli.rendering import Renderer
+        from pinfold.cli.waiting import WaitingRenderer
 
-        self._run, self._as_json, self._renderer = run, as_json, Renderer()
+        self._run, self._as_json, self._renderer = run, as_json, WaitingRenderer(run.namespace, run.name)
         self._shown = 0
         self._exit_code = 0
 

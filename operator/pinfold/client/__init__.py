@@ -1,21 +1,30 @@
 """The Python SDK: agent runs, conversations and plain sandboxes, with and without `await`."""
 
+from pinfold.api.journal import Decided, Interrupt, Invocation
+from pinfold.api.memories import MemoryRecord
 from pinfold.api.wire import Conversation, Snapshot, Turn, Waiting
 from pinfold.client import errors
-from pinfold.client.blocking import Pinfold, Run, Sandbox
+from pinfold.client.blocking import Memory, Pinfold, Run, Sandbox
 from pinfold.client.cluster import AsyncPinfold, SandboxInfo
 from pinfold.client.errors import PinfoldError, RunFailed, StaleLease
+from pinfold.client.memory import AsyncMemory
 from pinfold.client.runs import AsyncRun
 from pinfold.client.sandboxes import AsyncSandbox, Completed, Exit, Output
 from pinfold_worker import events
 
 __all__ = [
+    "AsyncMemory",
     "AsyncPinfold",
     "AsyncRun",
     "AsyncSandbox",
     "Completed",
     "Conversation",
+    "Decided",
     "Exit",
+    "Interrupt",
+    "Invocation",
+    "Memory",
+    "MemoryRecord",
     "Output",
     "Pinfold",
     "PinfoldError",

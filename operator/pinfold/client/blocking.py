@@ -7,7 +7,9 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
+from pinfold.api.memories import ScopeKind
 from pinfold.client.cluster import AsyncPinfold
+from pinfold.client.memory import AsyncMemory
 from pinfold.client.runs import AsyncRun
 from pinfold.client.sandboxes import AsyncSandbox
 
@@ -125,6 +127,17 @@ class Run(_Blocking[AsyncRun]):
     text = _iterate(AsyncRun.text)
     result = _call(AsyncRun.result)
     cancel = _call(AsyncRun.cancel)
+    interrupts = _call(AsyncRun.interrupts)
+    approve = _call(AsyncRun.approve)
+    reject = _call(AsyncRun.reject)
+    answer = _call(AsyncRun.answer)
+
+
+class Memory(_Blocking[AsyncMemory]):
+    get = _call(AsyncMemory.get)
+    search = _call(AsyncMemory.search)
+    put = _call(AsyncMemory.put)
+    delete = _call(AsyncMemory.delete)
 
 
 class Sandbox(_Blocking[AsyncSandbox]):
@@ -191,11 +204,16 @@ class Pinfold(_Blocking[AsyncPinfold]):
     def run(self, name: str) -> Run:
         return Run(self._loop, self._inner.run(name))
 
+    def memory(self, agent: str | None = None, *, scope: ScopeKind = "subject", subject: str | None = None) -> Memory:
+        return Memory(self._loop, self._inner.memory(agent, scope=scope, subject=subject))
+
     start = _handle(AsyncPinfold.start, Run)
     ask = _call(AsyncPinfold.ask)
     conversations = _call(AsyncPinfold.conversations)
     transcript = _call(AsyncPinfold.transcript)
     clear = _call(AsyncPinfold.clear)
+    memories = _call(AsyncPinfold.memories)
+    audit = _iterate(AsyncPinfold.audit)
     create_sandbox = _handle(AsyncPinfold.create_sandbox, Sandbox)
     sandbox = _handle(AsyncPinfold.sandbox, Sandbox)
     sandboxes = _call(AsyncPinfold.sandboxes)

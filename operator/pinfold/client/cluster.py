@@ -10,8 +10,10 @@ from typing import Self
 
 from pinfold.api import wire
 from pinfold.client import errors
+from pinfold.client.audit import audit
 from pinfold.client.calls import Calls
 from pinfold.client.connection import Connection, compact, resource
+from pinfold.client.memory import memories, memory
 from pinfold.client.runs import AsyncRun
 from pinfold.client.sandboxes import AsyncSandbox
 from pinfold.kube.credentials import Credentials
@@ -116,6 +118,10 @@ class AsyncPinfold:
         """Forget a conversation's history and files for good."""
         query = compact(agent=agent, name=conversation, subject=subject)
         return await self.connection.json("DELETE", f"{self._api}/conversation", wire.Conversation, query)
+
+    memory = memory
+    memories = memories
+    audit = audit
 
     async def create_sandbox(
         self,

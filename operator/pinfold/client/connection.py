@@ -87,12 +87,28 @@ class Connection:
 
     @asynccontextmanager
     async def request(
-        self, method: str, path: str, params: Mapping[str, str], headers: Mapping[str, str] | None = None
+        self,
+        method: str,
+        path: str,
+        params: Mapping[str, str],
+        headers: Mapping[str, str] | None = None,
+        body: object = None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        try:
+            data = None if body is None else msgspec.json.encode(body)
+        except UnicodeError:
+            raise errors.Invalid("the request holds text that is not valid Unicode") from None
+
         async def send(session: aiohttp.ClientSession, ticket: dict[str, str]) -> aiohttp.ClientResponse:
             signed = {**(headers or {}), **ticket}
             response = await session.request(
-                method, self._url + path, params=params, headers=signed, timeout=_TIMEOUT, allow_redirects=False
+                method,
+                self._url + path,
+                params=params,
+                data=data,
+                headers=signed,
+                timeout=_TIMEOUT,
+                allow_redirects=False,
             )
             if response.status != 200:
                 response.release()
@@ -105,8 +121,10 @@ class Connection:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise errors.Unavailable(f"the connection to the engine broke: {error}") from error
 
-    async def json(self, method: str, path: str, shape: type[T], params: Mapping[str, str] | None = None) -> T:
-        async with self.request(method, path, params or {}) as response:
+    async def json(
+        self, method: str, path: str, shape: type[T], params: Mapping[str, str] | None = None, body: object = None
+    ) -> T:
+        async with self.request(method, path, params or {}, body=body) as response:
             return msgspec.json.decode(await response.read(), type=shape)
 
     async def items(self, path: str, shape: type[T], params: Mapping[str, str] | None = None) -> list[T]:

@@ -38,6 +38,10 @@ class AlreadyExists(PinfoldError):
     """The name is taken."""
 
 
+class Conflict(PinfoldError):
+    """The memory record has changed, or the interrupt can no longer be given this answer."""
+
+
 class Invalid(PinfoldError):
     """The request is malformed."""
 

@@ -11,6 +11,8 @@ import msgspec
 from pinfold.api.wire import Waiting
 from pinfold.client import errors
 from pinfold.client.connection import Connection, compact, resource
+from pinfold.client.interrupts import answer as answer_form
+from pinfold.client.interrupts import approve, interrupts, reject
 from pinfold.kube.resources import Key
 from pinfold_worker.events import Event, RunCancelled, RunFailed, RunSucceeded, TerminalEvent, TextDelta
 
@@ -98,6 +100,11 @@ class AsyncRun:
         async for event in self.events():
             last = event
         return _conclude(last)
+
+    interrupts = interrupts
+    approve = approve
+    reject = reject
+    answer = answer_form
 
     async def cancel(self) -> None:
         """Ask for the run to stop. A run that has finished stays as it is."""

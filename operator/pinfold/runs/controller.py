@@ -23,6 +23,7 @@ from pinfold.store.bus import CONVERSATION, RESYNC
 from pinfold.store.database import Store
 from pinfold.store.errors import StoreUnavailable
 from pinfold.store.identity import Digests
+from pinfold.store.memory import retention as memory_retention
 
 log = logging.getLogger(__name__)
 
@@ -84,6 +85,7 @@ class Controller:
             tasks.create_task(_every(1, self._find_silent_workers))
             tasks.create_task(_every(_GIVE_WAY_SECONDS, self._make_room))
             tasks.create_task(_every(min(retention_seconds, 600), partial(self._forget, retention_seconds)))
+            tasks.create_task(_every(min(retention_seconds / 2, 86400), partial(memory_retention.compact, self._store)))
 
     def _on_run(self, key: Key, old: AgentRun | None, new: AgentRun | None) -> None:
         if new and not new.finished:
@@ -149,6 +151,7 @@ class Controller:
 
     async def _forget(self, retention_seconds: float) -> None:
         if self._presence.owns("retention"):
+            await memory_retention.sweep(self._store, self._watched.namespace_uid, time.time(), retention_seconds)
             for remove in (retention.remove_runs, retention.remove_conversations):
                 while await self._store.write(remove, time.time() - retention_seconds):
                     pass

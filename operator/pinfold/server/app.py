@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.requests import HTTPConnection
 
 from pinfold.kube.errors import KubeError
-from pinfold.server import calls, conversations, events, refusals, snapshots
+from pinfold.server import audit, calls, conversations, events, interrupts, memory, refusals, snapshots
 from pinfold.server.backend import Backend
 from pinfold.store.errors import StoreUnavailable
 from pinfold_worker.calls.frames import MAX_OPEN_BYTES
@@ -25,7 +25,15 @@ def create_app(backend: Backend) -> FastAPI:
     # No HTML and no redirects: the API server's proxy rewrites both.
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.backend = backend
-    for router in (events.router, calls.router, conversations.router, snapshots.router):
+    for router in (
+        events.router,
+        calls.router,
+        conversations.router,
+        snapshots.router,
+        memory.router,
+        audit.router,
+        interrupts.router,
+    ):
         app.include_router(router)
     for kind in (refusals.Refusal, KubeError, StoreUnavailable, RequestValidationError):
         app.add_exception_handler(kind, _refuse)

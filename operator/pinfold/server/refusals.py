@@ -17,6 +17,8 @@ _STATUS = {
     "Unauthenticated": 401,
     "Forbidden": 403,
     "NotFound": 404,
+    "Conflict": 409,
+    "LimitExceeded": 413,
     "TooManyRequests": 429,
     "TicketsUnguarded": 503,
     "Unavailable": 503,

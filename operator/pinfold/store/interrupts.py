@@ -64,18 +64,23 @@ def objection(call: Call, verdict: Verdict) -> str | None:
     return None if verdict.values is None else mismatch(verdict.values, call.answer_schema or {})
 
 
+def closed(call: Call, verdict: Verdict) -> Outcome | None:
+    """What comes of a verdict on an interrupt that is no longer open."""
+    if first := call.verdict:
+        if (first.verdict, first.values) == (verdict.verdict, verdict.values):
+            return Outcome(RECORDED, f"{first.verdict}, by {first.by}.")
+        return Outcome("Conflict", f"The interrupt already has another answer: {first.verdict}, by {first.by}.")
+    return None if call.state == "open" else Outcome("RunFinished", "The run ended before it was answered.")
+
+
 def decide(db: Tx, namespace: str, run_name: str, interrupt: str, verdict: Verdict, now: float) -> Outcome:
     found = calls.of_interrupt(db, namespace, interrupt)
     run = runs.lock(db, found.run) if found else None
     call = calls.of_interrupt(db, namespace, interrupt)  # Again, under the lock.
     if call is None or run is None or run_name not in [one.name for one in runs.lineage(db, run)]:
         return Outcome("UnknownInterrupt", f"Run {run_name} has no interrupt with this Decision's name.")
-    if first := call.verdict:
-        if (first.verdict, first.values) == (verdict.verdict, verdict.values):
-            return Outcome(RECORDED, f"{first.verdict}, by {first.by}.")
-        return Outcome("Conflict", f"The interrupt already has another answer: {first.verdict}, by {first.by}.")
-    if call.state != "open":
-        return Outcome("RunFinished", "The run ended before it was answered.")
+    if outcome := closed(call, verdict):
+        return outcome
     if problem := objection(call, verdict):
         return Outcome("InvalidAnswer", f"{problem} Delete this Decision, and make another.")
 

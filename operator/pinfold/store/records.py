@@ -233,6 +233,8 @@ class Call(Struct, frozen=True):
     result: str | None = None
     reply: Reply | None = None
     finished_at: float | None = None
+    actor: str | None = None
+    """The person who changed memory. Such a line has no run, and a memory scope in place of its conversation."""
 
     @property
     def final_arguments(self) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
+from pinfold.api.memories import Provenance
 from pinfold.store.records import Outcome, Pin, Plan, Reply, Usage, Verdict
 
 
@@ -68,6 +69,7 @@ conversations = Table(
     Column("generation", BigInteger, nullable=False),
     Column("worker_key", Text, index=True),
     Column("active_run", Text),
+    Index("ix_conversations_owner", "namespace_uid", "subject", "agent", "used_at"),
 )
 
 runs = Table(
@@ -105,6 +107,7 @@ runs = Table(
     Column("replay_of", Text),
     Column("outcome", Packed(Outcome)),
     Column("finished_at", Double, index=True),
+    Index("ix_runs_name", "namespace", "name"),
     Index("ix_runs_conversation", "conversation", "finished_at"),
 )
 
@@ -159,6 +162,7 @@ calls = Table(
     Column("usage", Packed(Usage)),
     Column("result", Text),
     Column("finished_at", Double),
+    Column("actor", Text),
     Column("verdict", Packed(Verdict)),
     Column("answer_schema", Packed(dict[str, Any])),
     Column("arguments", Packed(dict[str, Any])),
@@ -200,3 +204,39 @@ snapshot_parts = Table(
     Column("number", Integer, primary_key=True, autoincrement=False),
     Column("data", LargeBinary, nullable=False),
 )
+
+memory_scopes = Table(
+    "memory_scopes",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("namespace", Text, nullable=False),
+    Column("namespace_uid", Text, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("agent", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("records", Integer, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("orphaned_at", Double, index=True),
+)
+
+memories = Table(
+    "memories",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("scope", Integer, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("sha256", Text, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("written", Packed(Provenance), nullable=False),
+    Column("written_at", Double, nullable=False),
+    Column("content", Packed(str), nullable=False),
+    Index("ix_memories_key", "scope", "key", unique=True),
+)
+
+
+def is_declared(name: str | None, kind: str, _parents: object) -> bool:
+    """For Alembic's `include_name`. The search index differs by database, so only its revision describes it."""
+    return kind != "table" or not (name or "").startswith("memory_words")

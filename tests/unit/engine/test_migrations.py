@@ -10,7 +10,10 @@ from pinfold.store.errors import StoreTooNew
 
 
 async def test_the_migrations_make_the_schema(store):
-    assert await store.read(lambda db: compare_metadata(MigrationContext.configure(db), schema.metadata)) == []
+    opts = {"include_name": schema.is_declared}
+    assert (
+        await store.read(lambda db: compare_metadata(MigrationContext.configure(db, opts=opts), schema.metadata)) == []
+    )
 
 
 async def test_a_store_from_a_later_release_is_refused(sqlite_url):

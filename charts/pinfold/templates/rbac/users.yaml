@@ -1,5 +1,5 @@
-# Bind the first four in a team's namespace. `conversations`, `snapshots` and `sandboxclaims/exec` exist only in the engine,
-# which asks the API server whether the caller holds the verb.
+# Bind the first four in a team's namespace. `conversations`, `snapshots`, `memories`, `invocations` and
+# `sandboxclaims/exec` exist only in the engine, which asks the API server whether the caller holds the verb.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -7,6 +7,7 @@ metadata:
   labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
 - {apiGroups: [pinfold.dev], resources: [agents, agentruns, decisions, sandboxclaims, conversations, snapshots], verbs: [get, list, watch]}
+- {apiGroups: [pinfold.dev], resources: [memories, invocations], verbs: [get, list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -16,6 +17,8 @@ metadata:
 rules:
 - {apiGroups: [pinfold.dev], resources: [agents, agentruns, decisions, sandboxclaims, conversations, snapshots], verbs: [get, list, watch]}
 - {apiGroups: [pinfold.dev], resources: [agentruns, sandboxclaims], verbs: [create, update, patch, delete, deletecollection]}
+- {apiGroups: [pinfold.dev], resources: [memories], verbs: [get, list, create, delete]}
+- {apiGroups: [pinfold.dev], resources: [invocations], verbs: [get, list]}
 - {apiGroups: [pinfold.dev], resources: [sandboxclaims/exec, snapshots], verbs: [create]}
 - {apiGroups: [pinfold.dev], resources: [conversations, snapshots], verbs: [delete]}
 ---
@@ -26,6 +29,8 @@ metadata:
   name: pinfold-author
   labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
 rules:
+- {apiGroups: [pinfold.dev], resources: [memories], verbs: [get, list]}
+- {apiGroups: [pinfold.dev], resources: [memories/agent, memories/organisation], verbs: [create, delete]}
 - {apiGroups: [pinfold.dev], resources: [agents], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
 ---
 # Not part of `edit`: whoever may start a run should not by that alone approve its calls.

@@ -1,0 +1,132 @@
+"""`pinfold interrupts`, `approve`, `reject` and `answer`."""
+
+import json
+from contextlib import suppress
+from textwrap import indent
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pinfold.cli.commands import AsJson, command
+from pinfold.cli.runs import RunName
+from pinfold.cli.terminal import note, one_line, print_json
+
+if TYPE_CHECKING:
+    from pinfold.client import AsyncPinfold, AsyncRun, Decided, Interrupt
+
+app = typer.Typer()
+
+Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="The interrupt. Default: the only one.")]
+All = Annotated[bool, typer.Option("--all", help="Each one that waits now.")]
+
+
+def legible(value: object) -> str:
+    """JSON in which whatever is invisible, or would move other text, is an escape. What is read is what is there."""
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    return "".join(one if one == "\n" or one.isprintable() else json.dumps(one)[1:-1] for one in text)
+
+
+def _object(text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise typer.BadParameter(f"that is not JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise typer.BadParameter("give a JSON object")
+    return value
+
+
+async def _chosen(run: "AsyncRun", id_: str | None, everything: bool, type_: str | None) -> list[str]:
+    from pinfold.client import errors
+
+    if id_ is not None:
+        if everything:
+            raise typer.BadParameter("give an ID or --all, not both")
+        return [id_]
+    waiting = await run.interrupts()
+    if fitting := [interrupt.id for interrupt in waiting if type_ in (None, interrupt.type)]:
+        if len(fitting) > 1 and not everything:
+            raise errors.Invalid(f"run {run.name} waits for several answers; name one of {', '.join(fitting)}")
+        return fitting
+    # So that a command that is given twice means the same both times.
+    if answered := [one.id for one in await run.interrupts(last_answered=True) if type_ in (None, one.type)]:
+        return answered
+    raise errors.NotFound(f"run {run.name} waits for no {(type_ or 'answer').lower()}")
+
+
+def _confirm(id_: str, decided: "Decided") -> None:
+    note(f"{id_}: {decided.verdict}, by {decided.by}.")
+
+
+@command(app, "interrupts")
+async def interrupts(client: "AsyncPinfold", name: RunName, as_json: AsJson = False) -> None:
+    """Show in full what a run and its subagents wait for."""
+    waiting = await client.run(name).interrupts()
+    for one in waiting:
+        if as_json:
+            print_json(one)
+        else:
+            print(one_line(f"{one.id}  {one.type}  {one.tool} ({one.target})  asked by run {one.run}"))
+            print(indent(legible(one.arguments), "    "), end="\n\n")
+    if not waiting:
+        note(f"Run {name} waits for nobody.")
+
+
+@command(app, "approve")
+async def approve(
+    client: "AsyncPinfold",
+    name: RunName,
+    id_: Id = None,
+    arguments: Annotated[str | None, typer.Option(metavar="JSON", help="Make the call with these instead.")] = None,
+    everything: All = False,
+) -> None:
+    """Let a held call be made, once."""
+    if everything and arguments is not None:
+        raise typer.BadParameter("--arguments is for one call, so it cannot go with --all")
+    run, edited = client.run(name), None if arguments is None else _object(arguments)
+    for chosen in await _chosen(run, id_, everything, "Approval"):
+        _confirm(chosen, await run.approve(chosen, arguments=edited))
+
+
+@command(app, "reject")
+async def reject(
+    client: "AsyncPinfold",
+    name: RunName,
+    id_: Id = None,
+    message: Annotated[str | None, typer.Option("--message", "-m", help="Why. The agent is told.")] = None,
+    everything: All = False,
+) -> None:
+    """Refuse a held call or a form. The run goes on without it."""
+    run = client.run(name)
+    for chosen in await _chosen(run, id_, everything, None):
+        _confirm(chosen, await run.reject(chosen, message=message))
+
+
+def _typed(form: "Interrupt | None", fields: list[str]) -> dict[str, Any]:
+    """Text stays text where the form asks for a string. Whatever else does not fit, the engine names."""
+    schemas, values = form.schema["properties"] if form else {}, {}
+    for field in fields:
+        name, equals, values[name] = field.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"{field!r} is not NAME=VALUE")
+        if schemas.get(name, {}).get("type") != "string":
+            with suppress(ValueError, RecursionError):
+                values[name] = json.loads(values[name])
+    return values
+
+
+@command(app, "answer")
+async def answer(
+    client: "AsyncPinfold",
+    name: RunName,
+    id_: Id = None,
+    field: Annotated[list[str] | None, typer.Option("--field", "-f", metavar="NAME=VALUE", help="One field.")] = None,
+    values: Annotated[str, typer.Option(metavar="JSON", help="The fields, as an object.")] = "{}",
+) -> None:
+    """Fill in a form."""
+    run, given = client.run(name), _object(values)
+    [chosen] = await _chosen(run, id_, False, "Form")
+    if field:
+        known = [*await run.interrupts(), *await run.interrupts(last_answered=True)]
+        given |= _typed(next((one for one in known if (one.id, one.type) == (chosen, "Form")), None), field)
+    _confirm(chosen, await run.answer(chosen, given))

@@ -1,0 +1,45 @@
+"""Reading the invocation log."""
+
+from collections.abc import AsyncGenerator, Collection
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from pinfold.api.journal import Invocation, Invocations
+from pinfold.client.connection import compact
+
+if TYPE_CHECKING:
+    from pinfold.client.cluster import AsyncPinfold
+
+
+async def audit(
+    client: "AsyncPinfold",
+    run: str | None = None,
+    *,
+    kinds: Collection[str] = (),
+    agent: str | None = None,
+    subject: str | None = None,
+    target: str | None = None,
+    failed: bool = False,
+    decided: bool = False,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    details: bool = False,
+    newest_first: bool = False,
+) -> AsyncGenerator[Invocation]:
+    """The namespace's log, or that of a run and its subagents, fetched a page at a time.
+
+    With `details`, the lines that you may see in full come with their arguments and results.
+    """
+    switches = {"failed": failed, "decided": decided, "details": details, "newestFirst": newest_first}
+    times = {name: str(time.timestamp()) for name, time in compact(since=since, until=until).items()}
+    query = compact(run=run, kind=list(kinds) or None, agent=agent, subject=subject, target=target)
+    query |= times | {name: "true" for name, on in switches.items() if on}
+    while True:
+        page = await client.connection.json(
+            "GET", f"/api/v1/namespaces/{client.namespace}/invocations", Invocations, query
+        )
+        for line in page.items:
+            yield line
+        if page.next is None:
+            return
+        query["after"] = page.next

@@ -1,0 +1,55 @@
+"""The invocation log. RBAC knows it as the resource `invocations`."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from pinfold.api.journal import Invocations
+from pinfold.api.wire import NAME_PATTERN
+from pinfold.server.access import Action, acting_as
+from pinfold.server.backend import Authenticated, PathName, Served, as_json
+from pinfold.server.memory import AgentName, OneLine
+from pinfold.server.refusals import Refusal
+from pinfold.store import audit
+from pinfold.store.records import CallKind
+
+router = APIRouter()
+
+Time = Annotated[float | None, Query(allow_inf_nan=False)]
+
+
+@router.get("/api/v1/namespaces/{namespace}/invocations")
+async def list_invocations(
+    backend: Served,
+    caller: Authenticated,
+    namespace: PathName,
+    run: Annotated[str | None, Query(pattern=NAME_PATTERN)] = None,
+    kind: Annotated[list[CallKind] | None, Query()] = None,
+    agent: AgentName = None,
+    subject: OneLine = None,
+    target: OneLine = None,
+    failed: bool = False,
+    decided: bool = False,
+    since: Time = None,
+    until: Time = None,
+    details: bool = False,
+    newest_first: Annotated[bool, Query(alias="newestFirst")] = False,
+    after: Annotated[str | None, Query(pattern=r"^[0-9]{1,12}\.[0-9]{1,20}_[-0-9a-z]{0,64}_[!-~]{1,128}$")] = None,
+) -> Response:
+    await backend.access.require(caller, Action("list", "invocations", namespace))
+    uid = await backend.namespace_uid(namespace)
+    if run and not await backend.store.read(audit.runs_named, namespace, uid, run):
+        raise Refusal("NotFound", f"the log has no run {run}: it has not begun, or has expired")
+    details_of: list[str] | None = []
+    if details:
+        details_of = None if await backend.access.allows(caller, acting_as(namespace)) else ["", caller.user]
+    wanted = audit.Filter(namespace, uid, run, kind or (), agent, subject, target, failed, decided, since, until)
+    lines, last = await backend.store.read(audit.page, wanted, details_of, _cursor(after), newest_first)
+    return as_json(Invocations(lines, "_".join(map(str, last)) if last else None))
+
+
+def _cursor(after: str | None) -> audit.Cursor | None:
+    if after is None:
+        return None
+    started_at, run, id_ = after.split("_", 2)
+    return audit.Cursor(float(started_at), run, id_)

@@ -1,0 +1,1 @@
+"""Memory: records that outlast conversations, kept apart by scope."""
