@@ -125,6 +125,9 @@ class Store:
                 if self.shared and notices:
                     db.execute(select(*(func.pg_notify(CHANNEL, self.bus.frame(*notice)) for notice in notices)))
         except (exc.OperationalError, exc.InterfaceError, exc.InternalError) as error:
+            # It may have been committed all the same. A needless notice is harmless, and a missed one stalls a turn.
+            for notice in notices:
+                deliver(*notice)
             # The driver's own text can quote a row.
             cause = getattr(error.orig, "sqlite_errorname", type(error.orig).__name__)
             raise StoreUnavailable(f"The store is unavailable ({cause}).") from None
