@@ -6,9 +6,9 @@ import signal
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psycopg
@@ -17,10 +17,30 @@ from hack import tools
 from hack.steps import run, succeeds, wait_until
 
 
-@dataclass(frozen=True)
+@dataclass
 class Postgres:
     # Without a database name.
     url: str
+    command: Sequence[str | Path]
+    process: subprocess.Popen[bytes] = field(init=False)
+
+    def start(self) -> None:
+        self.process = subprocess.Popen(self.command)
+        ready = (tools.postgres() / "pg_isready", "--dbname", f"{self.url}/postgres")
+        wait_until("PostgreSQL", lambda: succeeds(*ready), timeout=60, interval=0.05)
+
+    def stop(self, how: signal.Signals) -> None:
+        self.process.send_signal(how)
+        self.process.wait()
+
+    @contextmanager
+    def crashed(self) -> Iterator[None]:
+        """Stopped without a checkpoint, so that it comes back by replaying its log."""
+        self.stop(signal.SIGQUIT)
+        try:
+            yield
+        finally:
+            self.start()
 
     def new_database(self) -> str:
         name = f"test_{secrets.token_hex(6)}"
@@ -44,11 +64,11 @@ def serve(address: str) -> Iterator[Postgres]:
         run(*unprivileged, programs / "initdb", *setup, data)
         (data / "pg_hba.conf").write_text("host all all all scram-sha-256\n")
         options = ("-D", str(data), "-h", address, "-p", str(port), "-k", "", "--fsync=off", "--log_min_messages=fatal")
-        with subprocess.Popen([*unprivileged, programs / "postgres", *options]) as server:
-            try:
-                ready = (programs / "pg_isready", "-h", address, "-p", str(port))
-                wait_until("PostgreSQL", lambda: succeeds(*ready), timeout=60, interval=0.05)
-                yield Postgres(f"postgresql://pinfold:{password}@{address}:{port}")
-            finally:
-                # A fast shutdown, which does not wait for clients.
-                server.send_signal(signal.SIGINT)
+        url = f"postgresql://pinfold:{password}@{address}:{port}"
+        server = Postgres(url, [*unprivileged, programs / "postgres", *options])
+        try:
+            server.start()
+            yield server
+        finally:
+            # A fast shutdown, which does not wait for clients.
+            server.stop(signal.SIGINT)

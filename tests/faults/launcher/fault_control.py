@@ -1,0 +1,78 @@
+"""What a test can ask of a launched process. The socket belongs to the parent, so calls wait out a restart."""
+
+import importlib
+import os
+import threading
+from pathlib import Path
+from xmlrpc.server import SimpleXMLRPCServer
+
+import fault_points as points
+
+PORT = 7070
+_STAY_DOWN = Path("/tmp/stay-down")
+
+
+class Control:
+    def pid(self):
+        return os.getpid()
+
+    def arm(self, point, namespace):
+        points.armed.add((point, namespace))
+
+    def has_reached(self, point, namespace):
+        return (point, namespace) in points.reached
+
+    def release_all(self):
+        points.countdown = None
+        points.armed.clear()
+        points.reached.clear()
+
+    def linger(self, pod):
+        points.lingering.add(pod)
+
+    def kill(self, stay_down):
+        if stay_down:
+            _STAY_DOWN.touch()
+        points.die("at once")
+
+    def revive(self):
+        _STAY_DOWN.unlink(missing_ok=True)
+
+    def die_after(self, boundaries):
+        points.countdown = boundaries
+
+    def last_death(self):
+        return points.LAST_DEATH.read_text()
+
+    def swap_constant(self, module, name, value):
+        """Shortens a wait. Returns the value that it had."""
+        module = importlib.import_module(module)
+        old = getattr(module, name)
+        setattr(module, name, value)
+        return old
+
+    def query(self, sql, parameters):
+        from sqlalchemy import text
+
+        from pinfold.store.database import Store
+
+        store = Store(os.environ["PINFOLD_DATABASE_URL"])
+        try:
+            return store.transact(False, lambda db: [list(row) for row in db.execute(text(sql), parameters)], print)
+        finally:
+            store.close()
+
+
+def listen():
+    server = SimpleXMLRPCServer((os.environ.get("PINFOLD_POD_IP", ""), PORT), logRequests=False, allow_none=True)
+    server.register_instance(Control())
+    return server
+
+
+def serve_in_background(server):
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+
+
+def wait_until_wanted(server):
+    while _STAY_DOWN.exists():
+        server.handle_request()
