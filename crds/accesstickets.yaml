@@ -37,21 +37,28 @@ spec:
               user:
                 description: The creator's user name. Admission checks this and the
                   other fields.
+                maxLength: 1024
                 type: string
               uid:
+                maxLength: 1024
                 type: string
                 description: The creator's UID.
               groups:
                 description: The creator's groups.
                 items:
+                  maxLength: 1024
                   type: string
+                maxItems: 2048
                 type: array
               extra:
                 additionalProperties:
                   items:
+                    maxLength: 1024
                     type: string
+                  maxItems: 256
                   type: array
                 description: What else the authenticator said of the creator.
+                maxProperties: 64
                 type: object
             required:
             - user

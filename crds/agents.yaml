@@ -105,6 +105,52 @@ spec:
                 maxItems: 2
                 type: array
                 x-kubernetes-list-type: set
+              tools:
+                description: Tools of MCP servers, which the broker calls for the
+                  agent.
+                items:
+                  properties:
+                    server:
+                      description: A ToolServer.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    allow:
+                      description: The tools that the agent gets. There is no wildcard,
+                        so a tool that the server adds is never granted unseen.
+                      items:
+                        maxLength: 128
+                        pattern: ^[A-Za-z0-9_./-]{1,128}$
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                    requireApproval:
+                      description: Those of them whose calls a person must approve,
+                        beside any that the ToolServer names.
+                      items:
+                        maxLength: 128
+                        pattern: ^[A-Za-z0-9_./-]{1,128}$
+                        type: string
+                      maxItems: 256
+                      type: array
+                    prefix:
+                      default: ''
+                      description: Put before each name that the model sees, to tell
+                        apart tools that have the same one.
+                      maxLength: 32
+                      pattern: ^[A-Za-z0-9_-]*$
+                      type: string
+                  required:
+                  - server
+                  - allow
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - server
+                x-kubernetes-list-type: map
               forms:
                 default: false
                 description: Gives the agent the tool ask_user, which waits for a

@@ -8,7 +8,27 @@ from pinfold.api.profile import SandboxProfile
 from pinfold.api.provider import ModelProvider
 from pinfold.api.run import AgentRun
 from pinfold.api.ticket import AccessTicket
+from pinfold.api.toolserver import ToolServer
 
-KINDS: tuple[type[Kind], ...] = (SandboxProfile, ModelProvider, SandboxClaim, Agent, AgentRun, Decision, AccessTicket)
+KINDS: tuple[type[Kind], ...] = (
+    SandboxProfile,
+    ModelProvider,
+    ToolServer,
+    SandboxClaim,
+    Agent,
+    AgentRun,
+    Decision,
+    AccessTicket,
+)
 
-__all__ = ["KINDS", "AccessTicket", "Agent", "AgentRun", "Decision", "ModelProvider", "SandboxClaim", "SandboxProfile"]
+__all__ = [
+    "KINDS",
+    "AccessTicket",
+    "Agent",
+    "AgentRun",
+    "Decision",
+    "ModelProvider",
+    "SandboxClaim",
+    "SandboxProfile",
+    "ToolServer",
+]

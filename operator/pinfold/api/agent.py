@@ -7,6 +7,7 @@ from pydantic import Field
 from pinfold.api.fields import Duration, FreeForm, HarnessId, Money, Name, Text, keyed_by
 from pinfold.api.memory_policy import MemoryPolicy
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
+from pinfold.api.toolserver import ToolName
 
 DEFAULT_HARNESS = "deepagents"
 
@@ -36,6 +37,21 @@ class AgentLimits(Model):
     """The most that a run and its subagents may cost. Every model that they use needs prices."""
 
 
+class ToolGrant(Model):
+    server: Name
+    """A ToolServer."""
+    allow: list[ToolName] = Field(min_length=1, max_length=256, json_schema_extra={"x-kubernetes-list-type": "set"})
+    """The tools that the agent gets. There is no wildcard, so a tool that the server adds is never granted unseen."""
+    require_approval: list[ToolName] = Field(default_factory=list, max_length=256)
+    """Those of them whose calls a person must approve, beside any that the ToolServer names."""
+    prefix: str = Field(default="", max_length=32, pattern=r"^[A-Za-z0-9_-]*$")
+    """Put before each name that the model sees, to tell apart tools that have the same one."""
+
+    def offered(self, name: str) -> str:
+        """Models take no dot or slash in a name."""
+        return self.prefix + name.replace(".", "_").replace("/", "_")
+
+
 class Subagent(Model):
     agent: Name = Field(max_length=50)
     """An Agent in this namespace. The tool is delegate_<agent>(task), with _ for each - and dot."""
@@ -60,6 +76,8 @@ class AgentSpec(Model):
         default_factory=list, max_length=2, json_schema_extra={"x-kubernetes-list-type": "set"}
     )
     """Tools that act inside the pod. None by default."""
+    tools: list[ToolGrant] = Field(default_factory=list, max_length=32, json_schema_extra=keyed_by("server"))
+    """Tools of MCP servers, which the broker calls for the agent."""
     forms: bool = False
     """Gives the agent the tool ask_user, which waits for a person to fill in a form."""
     subagents: list[Subagent] = Field(default_factory=list, max_length=32, json_schema_extra=keyed_by("agent"))
@@ -72,7 +90,7 @@ class AgentSpec(Model):
     @property
     def brokered(self) -> bool:
         """Whether the agent has any tool outside its pod."""
-        return bool(self.memory or self.forms or self.subagents)
+        return bool(self.tools or self.memory or self.forms or self.subagents)
 
 
 class Agent(Kind):

@@ -17,6 +17,7 @@ from pinfold.broker.tools.endpoint import Endpoint
 from pinfold.broker.tools.invoker import Invoker
 from pinfold.broker.tools.memory import memory
 from pinfold.broker.tools.people import forms
+from pinfold.broker.tools.servers import ToolServers
 from pinfold.broker.tools.subagents import subagents
 from pinfold.runs.presence import Presence
 from pinfold.runs.watched import Watched
@@ -31,7 +32,10 @@ class Broker:
         self.channels = Channels(store, self.leases, presence)
         # A cookie that one team's call was given must not go out with another's.
         self._http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar())
-        self.invoker = Invoker(store, self.leases, watched, presence, [forms, subagents, memory])
+        self.tool_servers = ToolServers(watched)
+        self.invoker = Invoker(
+            store, self.leases, watched, presence, [self.tool_servers.tools, forms, subagents, memory]
+        )
         self.app = web.Application(middlewares=[refusals], client_max_size=MAX_BODY_BYTES)
         self.app.add_routes(
             [
@@ -61,4 +65,5 @@ class Broker:
         finally:
             counting.cancel()
             await runner.cleanup()
+            await self.tool_servers.close()
             await self._http.close()

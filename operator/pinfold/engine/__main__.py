@@ -8,6 +8,7 @@ from yarl import URL
 
 from pinfold.broker.app import Broker
 from pinfold.broker.calls import Lines
+from pinfold.broker.tools.health import Health
 from pinfold.engine.settings import API_PORT, BROKER_PORT, TRIPWIRE_PORT, Settings
 from pinfold.kube import process, watch
 from pinfold.kube.client import Kube
@@ -54,6 +55,7 @@ async def main(engine: process.Process) -> None:
         await watch.synced(*watched.caches)
 
         broker = Broker(store, watched, digests, presence, settings.operator_url)
+        tasks.create_task(Health(kube, watched, presence, broker.tool_servers).queue.run())
         lines = Lines(broker.channels.send, URL.build(host=settings.pod_ip, port=BROKER_PORT).raw_authority)
         broker.app.add_routes(lines.routes())
         backend = Backend(kube, store, digests, watched, lines, settings.retention, settings.snapshot_quota)

@@ -68,6 +68,7 @@ class Controller:
         watched.agents.on_change(self._on_definition)
         watched.profiles.on_change(self._on_definition)
         watched.providers.on_change(self._on_definition)
+        watched.tool_servers.on_change(lambda *_: self._recheck())
         watched.secrets.on_change(lambda *_: self._recheck())
         watched.namespaces.on_change(lambda key, old, new: None if old == new else self._recheck(key.name))
         store.bus.subscribe(CONVERSATION, self._queue.add)

@@ -41,7 +41,7 @@ class Definitions:
     async def _reconcile_agent(self, key: Key) -> None:
         found = self._watched.references(*key)
         if not isinstance(found, Wait) and self._presence.owns(found.agent.metadata.uid):
-            status = _status(found.agent, found.problem(), "Its profile and model exist, and may be used.")
+            status = _status(found.agent, found.problem(), "All that it names exists, and may be used.")
             await publish(self._kube, self._watched.agents, found.agent, status)
 
     async def _reconcile_provider(self, key: Key) -> None:

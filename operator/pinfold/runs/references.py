@@ -44,6 +44,8 @@ class References:
     profiles: Mapping[str, SandboxProfile]
     lacking: Wait | None = None
     """The first problem with anything else that the Agent names."""
+    doubt: Wait | None = None
+    """A problem that shows on the Agent, and that its runs go on without."""
 
     def pin(self, held: Pin | None = None) -> Pin:
         """A conversation follows its Agent, but for a change of harness."""
@@ -64,7 +66,7 @@ class References:
         return profile
 
     def problem(self) -> Wait | None:
-        found = (self.profile(self.pin()), self.access, self.lacking)
+        found = (self.profile(self.pin()), self.access, self.lacking, self.doubt)
         return next((problem for problem in found if isinstance(problem, Wait)), None)
 
     def plan(self, run: AgentRun, held: Pin | None) -> Plan | Wait:

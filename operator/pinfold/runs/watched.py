@@ -3,15 +3,17 @@
 import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
-from pinfold.api import Agent, AgentRun, Decision, ModelProvider, SandboxClaim, SandboxProfile
+from pinfold.api import Agent, AgentRun, Decision, ModelProvider, SandboxClaim, SandboxProfile, ToolServer
 from pinfold.api.provider import SecretKeyRef
 from pinfold.kube.cache import Cache
 from pinfold.kube.resources import NAMESPACES, SECRETS, Json, Key
 from pinfold.runs.agent_checks import price_problems, subagent_problems
 from pinfold.runs.references import Access, References, Wait
+from pinfold.runs.tool_checks import name_problems, server_problems, unknown_tools
 from pinfold.store.records import Owner
 
 INHERIT_ANNOTATION = "pinfold.dev/inherit-from"
@@ -55,6 +57,7 @@ class Watched:
         self.decisions = Cache.of(Decision)
         self.profiles = Cache.of(SandboxProfile)
         self.providers = Cache.of(ModelProvider)
+        self.tool_servers = Cache.of(ToolServer)
         self.namespaces = Cache(NAMESPACES, _namespace)
         self.secrets = Cache(SECRETS, _secret, namespace=namespace)
 
@@ -102,14 +105,26 @@ class Watched:
         key = self.credential(reference) if reference else None
         return key if isinstance(key, Wait) else Access(provider, model, key)
 
+    def tool_server(self, namespace: str, name: str) -> ToolServer | Wait:
+        server, labels = self.tool_servers.get(Key("", name)), self.namespace_labels(namespace)
+        if server is None:
+            return Wait("ToolServerNotFound", f"ToolServer {name} does not exist.")
+        if labels is None or not server.spec.namespace_selector.matches(labels):
+            return Wait("ToolServerNotAllowed", f"ToolServer {name} does not select this namespace.")
+        return server
+
     def references(self, namespace: str, agent_name: str) -> References | Wait:
         agent, labels = self.agents.get(Key(namespace, agent_name)), self.namespace_labels(namespace)
         if agent is None or labels is None:
             return Wait("AgentNotFound", f"Agent {agent_name} does not exist in this namespace.")
         access = self.access(namespace, agent.spec.model.provider, agent.spec.model.name)
+        find_server = partial(self.tool_server, namespace)
         problems = chain(
+            name_problems(agent),
+            server_problems(agent, find_server),
             price_problems(agent, access),
             subagent_problems(agent, lambda name: self.agents.get(Key(namespace, name))),
         )
         profiles = {profile.metadata.name: profile for profile in self.profiles.values()}
-        return References(agent, labels, access, profiles, next(problems, None))
+        doubt = next(unknown_tools(agent, find_server), None)
+        return References(agent, labels, access, profiles, next(problems, None), doubt)

@@ -3,10 +3,10 @@ kind: ClusterRole
 metadata:
   name: pinfold-engine
 rules:
-- {apiGroups: [pinfold.dev], resources: [agents, decisions, modelproviders, sandboxprofiles], verbs: [get, list, watch]}
+- {apiGroups: [pinfold.dev], resources: [agents, decisions, modelproviders, sandboxprofiles, toolservers], verbs: [get, list, watch]}
 - {apiGroups: [pinfold.dev], resources: [agentruns], verbs: [get, list, watch, create, patch, delete, actas]}
 - {apiGroups: [pinfold.dev], resources: [sandboxclaims], verbs: [get, list, watch, create, patch, delete]}
-- {apiGroups: [pinfold.dev], resources: [agentruns/status, agents/status, decisions/status, modelproviders/status], verbs: [patch]}
+- {apiGroups: [pinfold.dev], resources: [agentruns/status, agents/status, decisions/status, modelproviders/status, toolservers/status], verbs: [patch]}
 - {apiGroups: [pinfold.dev], resources: [accesstickets], verbs: [get, list, create, delete]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}

@@ -8,6 +8,7 @@ from aiohttp.http import HttpProcessingError
 
 from pinfold.broker.models import faults
 from pinfold.broker.models.wire import Format, Json, Meter, ProviderFault
+from pinfold.broker.sse import read_events
 from pinfold.runs.references import Access
 from pinfold.store.budgets import Ask
 from pinfold.store.records import Usage
@@ -80,20 +81,11 @@ class Exchange:
         ).usage()
 
     async def _events(self, reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-        name, data = b"", list[bytes]()
-        while line := self._counted(await reply.content.readline(max_line_length=_MAX_LINE_BYTES)):
-            field, _, value = line.rstrip(b"\r\n").partition(b":")
-            if field == b"event":
-                name = b"event: " + value.strip() + b"\n"
-            elif field == b"data":
-                data.append(value.strip())
-            elif data and not line.strip():
-                payload = b" ".join(data)
-                self._format.measure(self.meter, payload)
-                if self.meter.ended and not self.meter.complete:
-                    raise ProviderFault
-                yield name + b"data: " + payload + b"\n\n"
-                name, data = b"", []
+        async for name, payload in read_events(reply, _MAX_LINE_BYTES, self._counted):
+            self._format.measure(self.meter, payload)
+            if self.meter.ended and not self.meter.complete:
+                raise ProviderFault
+            yield (b"event: " + name + b"\n" if name else b"") + b"data: " + payload + b"\n\n"
 
     async def _whole(self, reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         body = b"".join([self._counted(chunk) async for chunk in reply.content.iter_any()])

@@ -10,14 +10,12 @@ from aiohttp import web
 
 from pinfold.broker.leases import Leases
 from pinfold.broker.tools.invoker import Invoker
-from pinfold.broker.tools.tool import Json, Tool
+from pinfold.broker.tools.tool import HANDSHAKE_VERSIONS, IDENTITY, Json, Tool
 from pinfold.store import fence
 from pinfold.store.database import Store
 from pinfold.store.records import SUCCEEDED, Lease, Reply
 from pinfold_worker.protocol import MCP_PATH, MCP_VERSION, META_CALL_ID, META_ERROR, META_HELD, META_WARNINGS
 
-_HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
-_SERVER = {"name": "pinfold", "version": "1"}
 _CAPABILITIES: Json = {"tools": {}}
 _UNCACHED = {"cacheScope": "private", "ttlMs": 0}
 _HELD = "This call waits for a person or a subagent, and has not been made. Stop here."
@@ -78,8 +76,8 @@ class Endpoint:
                 result = {"supportedVersions": [MCP_VERSION], "capabilities": _CAPABILITIES, **_UNCACHED}
             case "initialize":
                 asked = params.get("protocolVersion")
-                version = asked if asked in _HANDSHAKE_VERSIONS else _HANDSHAKE_VERSIONS[0]
-                return {"protocolVersion": version, "capabilities": _CAPABILITIES, "serverInfo": _SERVER}
+                version = asked if asked in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[0]
+                return {"protocolVersion": version, "capabilities": _CAPABILITIES, "serverInfo": IDENTITY}
             case "ping":
                 return {}
             case _:
@@ -106,8 +104,8 @@ def _parse(body: bytes) -> _Message:
 
 
 def _check_version(asked: str) -> None:
-    if asked != MCP_VERSION and asked not in _HANDSHAKE_VERSIONS:
-        supported = [MCP_VERSION, *_HANDSHAKE_VERSIONS]
+    if asked != MCP_VERSION and asked not in HANDSHAKE_VERSIONS:
+        supported = [MCP_VERSION, *HANDSHAKE_VERSIONS]
         raise _RpcError(-32022, "Unsupported protocol version", 400, supported=supported, requested=ascii(asked)[1:-1])
 
 

@@ -12,18 +12,20 @@ import msgspec
 from prometheus_client import Counter
 
 from pinfold.broker.leases import Leases
+from pinfold.broker.refusals import Refusal
 from pinfold.broker.tools.tool import Json, Tool, ToolSource
 from pinfold.kube.resources import Key
 from pinfold.runs.presence import Presence
 from pinfold.runs.watched import Watched
 from pinfold.store import calls, tool_calls
-from pinfold.store.arguments import mismatch
+from pinfold.store.arguments import MAX_DEPTH, mismatch, too_deep
 from pinfold.store.database import Store
 from pinfold.store.errors import StoreUnavailable
 from pinfold.store.records import Call, Caller, Reply
 from pinfold.store.tool_calls import Begun, Intent
 
 MAX_ARGUMENT_BYTES = 2**20
+MAX_UNDER_WAY = 32
 _LONGEST_CALL_SECONDS = 3600
 
 TOOL_CALLS = Counter("pinfold_tool_calls", "Tool calls that the broker was sent.", ["kind", "state"])
@@ -60,6 +62,9 @@ class Invoker:
         async with self._leases.while_held(caller.lease):
             while earlier := self._under_way.get(key):
                 await asyncio.wait([earlier])
+            # Calls outlive a worker that hangs up, so the gate's count of its requests does not bound them.
+            if sum(run == key[0] for run, _ in self._under_way) >= MAX_UNDER_WAY:
+                raise Refusal(429, "too_many_requests", "This run has too many tool calls under way.")
             # A task of its own: once the intent is written, the call is made and recorded even if the worker hangs up.
             task = self._under_way[key] = asyncio.create_task(self._make(caller, tool, intent))
             task.add_done_callback(lambda _: (self._under_way.pop(key), task.cancelled() or task.exception()))
@@ -103,14 +108,16 @@ class Invoker:
 
 def _intent(tool: Tool | None, name: str, arguments: Json, call_id: str) -> Intent:
     # Other arguments under the same id make another call, so an approval can never be spent on them.
-    encoded = msgspec.json.encode([call_id, name, arguments], order="sorted")
+    deep = too_deep(arguments)
+    encoded = msgspec.json.encode([call_id, name, None if deep else arguments], order="sorted")
     id_, event_id = sha256(encoded).hexdigest()[:32], call_id[:200]
     if tool is None:
         shown = name[:128].encode("unicode_escape").decode()
         refusal = Reply.text("This agent has no such tool.", "ToolNotAllowed")
         return Intent(id_, event_id, shown, {}, "tool", shown, refusal=refusal)
-    if len(encoded) > MAX_ARGUMENT_BYTES:
-        refusal = Reply.text(f"Arguments may have {MAX_ARGUMENT_BYTES // 2**20} MiB at most.", "InvalidArguments")
+    if deep or len(encoded) > MAX_ARGUMENT_BYTES:
+        limits = f"Arguments may have {MAX_ARGUMENT_BYTES // 2**20} MiB and nest {MAX_DEPTH} deep at most."
+        refusal = Reply.text(limits, "InvalidArguments")
         return Intent(id_, event_id, name, {}, tool.kind, tool.target, refusal=refusal)
     asked = (id_, event_id, name, arguments, tool.kind, tool.target)
     if problem := mismatch(arguments, tool.schema):

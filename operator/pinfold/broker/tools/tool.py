@@ -10,6 +10,10 @@ from pinfold.store.records import Call, Caller, CallKind, Reply
 
 Json = dict[str, Any]
 
+HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+"""The versions of MCP that begin with `initialize`, newest first."""
+IDENTITY = {"name": "pinfold", "version": "1"}
+
 
 @dataclass(frozen=True)
 class Tool:

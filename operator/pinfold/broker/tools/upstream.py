@@ -1,0 +1,166 @@
+"""A client for one session with a tool server, in either era of MCP's streamable HTTP.
+
+It is not the `mcp` package's client, which takes five times the CPU for a call: too much of the 10 ms that the broker
+may add. This one also bounds what it reads, and tells a request that never left from one whose reply was lost.
+"""
+
+import asyncio
+import itertools
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import aiohttp
+import msgspec
+from aiohttp.http import HttpProcessingError
+
+from pinfold.broker.sse import read_events
+from pinfold.broker.tools import faults
+from pinfold.broker.tools.faults import ServerFault
+from pinfold.broker.tools.redaction import forms_of, redacted
+from pinfold.broker.tools.tool import HANDSHAKE_VERSIONS, IDENTITY, Json
+from pinfold.store.arguments import too_deep
+from pinfold_worker.protocol import MCP_VERSION
+
+MAX_REPLY_BYTES = 8 * 2**20
+_ENVELOPE = {
+    "io.modelcontextprotocol/protocolVersion": MCP_VERSION,
+    "io.modelcontextprotocol/clientCapabilities": {},
+    "io.modelcontextprotocol/clientInfo": IDENTITY,
+}
+_SESSION = "Mcp-Session-Id"
+_VERSION = "MCP-Protocol-Version"
+_NOT_BEGUN = (-32600, -32601, -32602)  # JSON-RPC's invalid request, unknown method and invalid parameters
+
+
+class _Error(msgspec.Struct):
+    code: int
+    message: str = ""
+
+
+class _Message(msgspec.Struct):
+    id: Any = None
+    method: str | None = None
+    result: Json | None = None
+    error: _Error | None = None
+
+
+class _SessionGone(Exception):
+    """The server has forgotten the session, and so has not looked at the request."""
+
+
+class Upstream:
+    def __init__(self, http: aiohttp.ClientSession, url: str, token: str | None) -> None:
+        self._http = http
+        self._url = url
+        self._headers = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
+        self._headers |= {"Authorization": f"Bearer {token}"} if token else {}
+        self._secret = forms_of(token) if token else []
+        self._ids = itertools.count(1)
+        self._opening = asyncio.Lock()
+        self._agreed: dict[str, str] | None = None
+        """The headers that name the protocol version and the session."""
+
+    async def request(self, method: str, params: Json, mirrored: Mapping[str, str] | None = None) -> Json:
+        """The result, without the token. Raises ServerFault. `mirrored` are the headers that repeat parameters."""
+        for _ in range(2):
+            agreed = await self.open()
+            try:
+                return (await self._post(method, params, agreed, mirrored or {}))[0]
+            except _SessionGone:
+                self._drop(agreed)
+            except ServerFault as fault:
+                if not fault.quote and not fault.passing:
+                    self._drop(agreed)  # The server may have been replaced by one that speaks another version.
+                raise
+        raise faults.from_status(404)
+
+    async def open(self) -> dict[str, str]:
+        async with self._opening:
+            try:
+                self._agreed = self._agreed or await self._negotiate()
+            except ServerFault as fault:
+                raise replace(fault, maybe_done=False) from None
+            except _SessionGone:
+                raise faults.from_status(404) from None
+            return self._agreed
+
+    async def close(self) -> None:
+        if self._agreed and _SESSION in self._agreed:
+            with suppress(aiohttp.ClientError, TimeoutError):
+                async with asyncio.timeout(1):
+                    headers = self._headers | self._agreed
+                    (await self._http.delete(self._url, headers=headers, allow_redirects=False)).release()
+
+    def _drop(self, agreed: dict[str, str]) -> None:
+        if self._agreed is agreed:
+            self._agreed = None
+
+    async def _negotiate(self) -> dict[str, str]:
+        with suppress(ServerFault):  # Older servers refuse this in many ways. A real fault will show again below.
+            found, _ = await self._post("server/discover", {}, {_VERSION: MCP_VERSION}, {})
+            if isinstance(versions := found.get("supportedVersions"), list) and MCP_VERSION in versions:
+                return {_VERSION: MCP_VERSION}
+        hello = {"protocolVersion": HANDSHAKE_VERSIONS[0], "capabilities": {}, "clientInfo": IDENTITY}
+        found, session = await self._post("initialize", hello, {}, {})
+        if found.get("protocolVersion") not in HANDSHAKE_VERSIONS:
+            raise faults.bad_reply("speaks no version of MCP that Pinfold knows")
+        agreed = {_VERSION: found["protocolVersion"]} | ({_SESSION: session} if session else {})
+        await self._post("notifications/initialized", {}, agreed, {})
+        return agreed
+
+    async def _post(
+        self, method: str, params: Json, agreed: Mapping[str, str], mirrored: Mapping[str, str]
+    ) -> tuple[Json, str | None]:
+        headers = {**self._headers, **agreed}
+        if agreed.get(_VERSION) == MCP_VERSION:
+            headers |= {"Mcp-Method": method, **mirrored}
+            params = params | {"_meta": _ENVELOPE}
+        id_ = None if method.startswith("notifications/") else next(self._ids)
+        body = msgspec.json.encode(
+            {"jsonrpc": "2.0", "method": method, "params": params} | ({"id": id_} if id_ else {})
+        )
+        try:
+            async with self._http.post(self._url, data=body, headers=headers, allow_redirects=False) as reply:
+                if reply.status == 404 and _SESSION in agreed:
+                    raise _SessionGone
+                if reply.status >= 300:
+                    raise faults.from_status(reply.status)
+                return self._result(await _answer(reply, id_)) if id_ else {}, reply.headers.get(_SESSION)
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL):
+            raise faults.unreachable() from None
+        except aiohttp.ClientError:
+            raise faults.broke_off() from None
+        except (HttpProcessingError, msgspec.DecodeError, ValueError, RecursionError):
+            raise faults.bad_reply() from None
+
+    def _result(self, message: _Message) -> Json:
+        if error := message.error:
+            quote = redacted(error.message, self._secret)[:1000] or "It gave no reason."
+            begun = error.code not in _NOT_BEGUN
+            raise ServerFault("ToolServerRejected", "answered with an error", maybe_done=begun, quote=quote)
+        if message.result is None or too_deep(message.result):
+            raise faults.bad_reply()
+        result: Json = redacted(message.result, self._secret)
+        return result
+
+
+async def _answer(reply: aiohttp.ClientResponse, id_: int) -> _Message:
+    size = 0
+
+    def counted(data: bytes) -> bytes:
+        nonlocal size
+        if (size := size + len(data)) > MAX_REPLY_BYTES:
+            raise faults.bad_reply(f"sent a reply of more than {MAX_REPLY_BYTES // 2**20} MiB")
+        return data
+
+    if reply.content_type != "text/event-stream":
+        return msgspec.json.decode(b"".join([counted(part) async for part in reply.content.iter_any()]), type=_Message)
+    async for _, data in read_events(reply, MAX_REPLY_BYTES, counted):
+        message = msgspec.json.decode(data or b"{}", type=_Message)
+        if message.id == id_ and message.method is None:
+            with suppress(TimeoutError, aiohttp.ClientError):
+                await asyncio.wait_for(reply.content.readany(), 0.005)  # Only a stream that has ended is used again.
+            return message
+    raise faults.broke_off()
