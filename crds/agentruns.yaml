@@ -71,6 +71,69 @@ spec:
                 minLength: 1
                 pattern: \S
                 type: string
+              files:
+                items:
+                  properties:
+                    path:
+                      description: Where the file goes in the workspace. One that
+                        is there already is replaced.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a relative path with no empty, . or .. part,
+                          backslash or control character
+                        rule: self.matches(r'^(\.?[^./\\\x00-\x1f\x7f]|\.\.[^/\\\x00-\x1f\x7f])[^/\\\x00-\x1f\x7f]*(/(\.?[^./\\\x00-\x1f\x7f]|\.\.[^/\\\x00-\x1f\x7f])[^/\\\x00-\x1f\x7f]*)*$')
+                      - message: may have 255 bytes at most
+                        rule: size(bytes(self)) <= 255
+                    text:
+                      maxLength: 1048576
+                      type: string
+                      description: The content, as text.
+                    base64:
+                      maxLength: 2796208
+                      pattern: ^[A-Za-z0-9+/\s]*={0,2}\s*$
+                      type: string
+                      description: The content, in base64.
+                    configMapKeyRef:
+                      properties:
+                        name:
+                          description: A ConfigMap in this namespace, with the label
+                            pinfold.dev/readable=true.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        key:
+                          description: A key of its data or binaryData.
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                          type: string
+                      required:
+                      - name
+                      - key
+                      type: object
+                      description: The content, as a ConfigMap has it when the turn
+                        starts.
+                  required:
+                  - path
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a file needs exactly one of text, base64 and configMapKeyRef
+                    rule: '[has(self.text), has(self.base64), has(self.configMapKeyRef)].exists_one(given,
+                      given)'
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - path
+                x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: inline files may have 1 MiB in all; put more in ConfigMaps
+                  rule: 'self.map(f, has(f.text) ? size(f.text) : has(f.base64) ?
+                    size(f.base64) * 47 / 64 : 0).sum() <= 1048576'
+                - message: one file's path cannot be another's directory
+                  rule: self.all(a, !self.exists(b, b.path.startsWith(a.path + '/')))
+                description: Put in the workspace, and given to the model if it can
+                  read their type.
               conversation:
                 maxLength: 253
                 pattern: ^[^\x00-\x1f\x7f]+$
@@ -121,6 +184,9 @@ spec:
             - message: input cannot be changed
               rule: has(self.input) == has(oldSelf.input) && (!has(self.input) ||
                 self.input == oldSelf.input)
+            - message: files cannot be changed
+              rule: has(self.files) == has(oldSelf.files) && (!has(self.files) ||
+                self.files == oldSelf.files)
             - message: conversation cannot be changed
               rule: has(self.conversation) == has(oldSelf.conversation) && (!has(self.conversation)
                 || self.conversation == oldSelf.conversation)

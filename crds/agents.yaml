@@ -217,6 +217,51 @@ spec:
                 type: object
                 description: Gives the agent records that outlast conversations. With
                   {}, each subject has its own.
+              skills:
+                description: SKILL.md folders from ConfigMaps. Runs wait while one
+                  is missing or fails its scan.
+                items:
+                  properties:
+                    configMap:
+                      description: 'A ConfigMap in this namespace, with the label
+                        pinfold.dev/readable=true. Each key is a file of the skill,
+                        and one
+
+                        is SKILL.md.'
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    items:
+                      description: Moves keys into subfolders, since a key cannot
+                        hold a slash. The others keep their names.
+                      items:
+                        properties:
+                          key:
+                            description: A key of the ConfigMap.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                          path:
+                            description: Its place in the skill's folder.
+                            maxLength: 255
+                            type: string
+                        required:
+                        - key
+                        - path
+                        type: object
+                      maxItems: 200
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - key
+                      x-kubernetes-list-type: map
+                  required:
+                  - configMap
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - configMap
+                x-kubernetes-list-type: map
               limits:
                 properties:
                   timeout:

@@ -159,6 +159,19 @@ spec:
                       maximum: 10000000
                       minimum: 1
                       type: integer
+                    inputTypes:
+                      default:
+                      - Text
+                      description: The kinds of a run's files that the model is given.
+                        Others are only put in the workspace, with a warning.
+                      items:
+                        enum:
+                        - Text
+                        - Image
+                        - PDF
+                        type: string
+                      maxItems: 3
+                      type: array
                   required:
                   - name
                   type: object

@@ -281,6 +281,44 @@ spec:
                 maximum: 65536
                 minimum: 128
                 type: integer
+              egress:
+                description: The hosts that sandboxes may reach through the broker's
+                  proxy; none by default. An edit takes effect at once.
+                items:
+                  properties:
+                    host:
+                      description: 'A full name, `*.` and a name for all that is under
+                        it, or an IP address. An address that is not public can be
+
+                        reached only if it is listed itself.'
+                      maxLength: 253
+                      type: string
+                    ports:
+                      default:
+                      - 80
+                      - 443
+                      description: TCP ports.
+                      items:
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                    anyProtocol:
+                      default: false
+                      description: Lets a tunnel carry more than TLS and HTTP, such
+                        as SSH. It can then reach every site at the host's address.
+                      type: boolean
+                  required:
+                  - host
+                  type: object
+                  x-kubernetes-validations:
+                  - message: host must be a lower-case name, *. and a name, or an
+                      IP address, with no scheme, port or path
+                    rule: isIP(self.host) || self.host.matches('^([*][.])?([a-z0-9_]([-a-z0-9_]{0,61}[a-z0-9_])?[.])*[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')
+                maxItems: 256
+                type: array
               idleTimeout:
                 default: 10m
                 description: How long a conversation keeps its pod between turns.

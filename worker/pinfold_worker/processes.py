@@ -5,6 +5,7 @@ import fcntl
 import os
 import resource
 import signal
+import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,8 @@ Stream = Literal["stdout", "stderr"]
 RESERVED_PROCESSES = 32
 """How far below the worker's limit commands stop, so that a fork loop leaves the worker room for its threads."""
 CHUNK_BYTES = 2**16
+PROXY_VARIABLES: dict[str, str] = {}
+"""For commands only. In the worker's own environment they would divert its calls to the broker."""
 
 # A shell sets these, since Python code between fork and exec is unsafe in a process with threads.
 # The process limit is -u in bash and BusyBox, and -p in dash.
@@ -151,7 +154,10 @@ async def start(
 def environment() -> dict[str, str]:
     """The image's variables, without those that the cluster gave the worker. Caches under HOME are not saved."""
     image = {name: value for name, value in os.environ.items() if not name.startswith(("PINFOLD_", "KUBERNETES_"))}
-    return {"LANG": "C.UTF-8", **image, "HOME": "/tmp"}
+    # What pip installs comes first, and the worker's own Python last: its packages would hide the user's.
+    installed = [f"{image['PYTHONUSERBASE']}/bin"] if "PYTHONUSERBASE" in image else []
+    path = [*installed, *sorted(os.get_exec_path(image), key=lambda folder: folder == f"{sys.prefix}/bin")]
+    return {"LANG": "C.UTF-8", **image, **PROXY_VARIABLES, "HOME": "/tmp", "PATH": os.pathsep.join(path)}
 
 
 def kill_all() -> None:

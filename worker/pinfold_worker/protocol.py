@@ -4,6 +4,7 @@ The channel takes the worker's key as its bearer token. The announcement takes n
 token of the current assignment, and may be sent again after a lost reply.
 """
 
+import re
 from hashlib import sha256
 from typing import Annotated, Any, Literal
 
@@ -22,6 +23,7 @@ ENV_SECRET = "PINFOLD_SECRET"
 ENV_HARNESS = "PINFOLD_HARNESS"  # empty in a plain sandbox
 ENV_MAX_PROCESSES = "PINFOLD_MAX_PROCESSES"
 WORKSPACE = "/workspace"
+OUTPUTS = "outputs"  # what a run writes in this folder of the workspace can be downloaded
 
 ANNOUNCE_PATH = "/worker/v1/announce"  # POST Announcement: 204 taken, 403 never will be, 5xx try again
 CHANNEL_PATH = "/worker/v1/channel"  # WebSocket: Heartbeat up, Command down
@@ -30,6 +32,8 @@ HEAD_PATH = "/worker/v1/head"  # POST Cursor or nil -> Page
 CHANGES_PATH = "/worker/v1/changes"  # POST Changes, ahead of a commit too large for one call
 COMMIT_PATH = "/worker/v1/commit"  # POST Commit
 FAIL_PATH = "/worker/v1/fail"  # POST Failure
+FILES_PATH = "/worker/v1/files"  # POST nil -> a list of InputFile
+SKILLS_PATH = "/worker/v1/skills"  # POST nil -> Skills
 MCP_PATH = "/mcp"  # streamable HTTP, with only this run's tools
 OPENAI_PATH = "/models/openai/v1"  # base URLs for the vendors' clients, with the lease token as the API key
 ANTHROPIC_PATH = "/models/anthropic"
@@ -56,6 +60,11 @@ MAX_KEY_BYTES = 1024
 
 def key_digest(key: str) -> str:
     return sha256(key.encode()).hexdigest()
+
+
+def is_relative_path(path: str) -> bool:
+    """Whether it is Unicode that stays inside the folder that it is joined to."""
+    return not ({"", ".", ".."} & set(path.split("/")) or re.search(r"[\\\x00-\x1f\x7f\ud800-\udfff]", path))
 
 
 class Message(Struct, frozen=True):
@@ -105,12 +114,31 @@ class Turn(Message, frozen=True):
     """What the adapter called the head's state when it saved it."""
     brokered: bool = False
     """Whether MCP_PATH has tools for this turn."""
+    files: bool = False
+    """Whether FILES_PATH has any for this turn."""
+    skills: str = ""
+    """A digest of what SKILLS_PATH has; empty for nothing."""
     resume: bool = False
     """The head holds this very turn, waiting. Go on from there, and do not add the input again."""
     open_tools: list[str] = []
     """Ids whose tool.started was sent before the wait, and must not be sent again."""
     notice: str = ""
     """What the model must be told ahead of the input: effects that the restored history lacks."""
+
+
+class InputFile(Message, frozen=True):
+    path: str
+    data: bytes
+    media_type: str | None
+    """Set if the model is to be given the file."""
+    warning: tuple[str, str] | None = None
+    """Otherwise, the code and message that say why not."""
+
+
+class Skills(Message, frozen=True):
+    digest: str
+    files: dict[str, bytes]
+    """By path, which begins with the skill's name."""
 
 
 class Heartbeat(Message, tag="heartbeat", frozen=True):

@@ -15,7 +15,7 @@ import aiohttp
 from pinfold_worker import channel, pod, seal
 from pinfold_worker.broker import Broker, Refused, Unavailable, backoff
 from pinfold_worker.orphans import reap_orphans
-from pinfold_worker.processes import RESERVED_PROCESSES
+from pinfold_worker.processes import PROXY_VARIABLES, RESERVED_PROCESSES
 from pinfold_worker.protocol import (
     ANNOUNCE_PATH,
     ORPHANED_SECONDS,
@@ -25,6 +25,7 @@ from pinfold_worker.protocol import (
     SealReport,
     key_digest,
 )
+from pinfold_worker.proxy import Forwarder
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +38,12 @@ async def supervise(settings: pod.Settings, workspace: Path, early: Future[SealR
     session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout())
     async with session:
         broker = Broker(session, settings.broker_url)
-        obey = (
-            await _turns(settings.harness, broker, workspace) if settings.harness else _calls(session, key, workspace)
-        )
+        forwarder = Forwarder(settings.targets.broker, "" if settings.harness else f"Worker {key}")
+        PROXY_VARIABLES.update(await forwarder.start())
+        if settings.harness:
+            obey = await _turns(settings.harness, broker, workspace, forwarder)
+        else:
+            obey = _calls(session, key, workspace)
         # What is loaded by now stays for good, and a full collection over it would stall a turn.
         gc.freeze()
         gc.enable()
@@ -82,7 +86,7 @@ async def announce(broker: Broker, settings: pod.Settings, key: str, early: Futu
 # Each kind of sandbox imports only its own half.
 
 
-async def _turns(harness: str, broker: Broker, workspace: Path) -> Obey:
+async def _turns(harness: str, broker: Broker, workspace: Path, forwarder: Forwarder) -> Obey:
     from pinfold_worker.adapters.loading import load
     from pinfold_worker.turns import Turns
 
@@ -90,6 +94,7 @@ async def _turns(harness: str, broker: Broker, workspace: Path) -> Obey:
 
     def obey(command: Assignment | Call) -> None:
         if isinstance(command, Assignment):
+            forwarder.credentials = command.token and f"Bearer {command.token}"
             turns.assign(command)
 
     return obey

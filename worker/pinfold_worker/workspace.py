@@ -49,11 +49,11 @@ class Workspace:
     def scan(self) -> Iterator[Changes]:
         return batched(self.changes())
 
-    def changes(self) -> Iterator[Change]:
-        """What differs from the last complete scan or restore."""
-        found: dict[bytes, _Saved] = {}
+    def changes(self, only: bytes | None = None) -> Iterator[Change]:
+        """What differs from the last complete scan or restore: all of it, or what is under one name at the top."""
+        found = {key: saved for key, saved in self._saved.items() if only and key.partition(b"/")[0] != only}
         with _opened(self.root, _DIRECTORY) as root:
-            yield from self._walk(root, b"", found)
+            yield from self._walk(root, b"", found, only)
         yield from (("files", key) for key in self._saved if key not in found)
         self._saved = found
 
@@ -79,8 +79,10 @@ class Workspace:
 
         await asyncio.to_thread(self.restore, entries())
 
-    def _walk(self, directory: int, prefix: bytes, found: dict[bytes, _Saved]) -> Iterator[Change]:
-        for name in sorted(map(os.fsencode, os.listdir(directory))):
+    def _walk(
+        self, directory: int, prefix: bytes, found: dict[bytes, _Saved], only: bytes | None = None
+    ) -> Iterator[Change]:
+        for name in [only] if only else sorted(map(os.fsencode, os.listdir(directory))):
             key = prefix + name
             if len(key) > MAX_KEY_BYTES:
                 raise WorkspaceError(f"The path {_shown(key)} is longer than {MAX_KEY_BYTES} bytes")

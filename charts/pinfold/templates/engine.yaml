@@ -34,6 +34,7 @@ spec:
         - {name: PINFOLD_POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
         - {name: PINFOLD_OPERATOR_URL, value: "http://pinfold-operator.{{ .Release.Namespace }}.svc:8090"}
         - {name: PINFOLD_RETENTION, value: {{ .Values.engine.retention | quote }}}
+        - {name: PINFOLD_CLUSTER_RANGES, value: {{ join " " .Values.engine.clusterRanges | quote }}}
         - name: PINFOLD_DATABASE_URL
           {{- if $postgres }}
           valueFrom: {secretKeyRef: {{ toJson $postgres }}}

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from pinfold.api.fields import Duration, FreeForm, HarnessId, Money, Name, Text, keyed_by
+from pinfold.api.files import SkillRef
 from pinfold.api.memory_policy import MemoryPolicy
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
 from pinfold.api.toolserver import ToolName
@@ -84,6 +85,8 @@ class AgentSpec(Model):
     """Agents that this one may delegate to. Each runs in a sandbox of its own, with its own tools."""
     memory: MemoryPolicy | None = None
     """Gives the agent records that outlast conversations. With {}, each subject has its own."""
+    skills: list[SkillRef] = Field(default_factory=list, max_length=64, json_schema_extra=keyed_by("configMap"))
+    """SKILL.md folders from ConfigMaps. Runs wait while one is missing or fails its scan."""
     limits: AgentLimits = AgentLimits()
     """Bounds on each run."""
 

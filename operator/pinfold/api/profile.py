@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
+from pinfold.api.egress import EgressRule
 from pinfold.api.fields import Duration, HarnessId, Name, Quantity, rules
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
 from pinfold.api.selector import LabelSelector
@@ -92,6 +93,8 @@ class ProfileSpec(Model):
     """The size of the workspace, and separately of /tmp."""
     max_processes: int = Field(default=512, ge=128, le=65_536)
     """The most processes and threads in a pod."""
+    egress: list[EgressRule] = Field(default_factory=list, max_length=256)
+    """The hosts that sandboxes may reach through the broker's proxy; none by default. An edit takes effect at once."""
     idle_timeout: Duration = "10m"
     """How long a conversation keeps its pod between turns."""
     max_lifetime: Duration = "8h"

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from pinfold.api.fields import ONE_LINE, Name, Text, immutable, rules
+from pinfold.api.files import RunFiles
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
 
 MAX_INPUT = 200_000
@@ -18,6 +19,7 @@ class RunSpec(Model):
             *immutable(
                 "agent",
                 "input",
+                "files",
                 "conversation",
                 "subject",
                 "idempotencyKey",
@@ -33,6 +35,8 @@ class RunSpec(Model):
     """An Agent in this namespace."""
     input: str = Field(min_length=1, max_length=MAX_INPUT, pattern=r"\S")
     """What the user says."""
+    files: RunFiles | None = None
+    """Put in the workspace, and given to the model if it can read their type."""
     conversation: Text | None = None
     """Runs with the same agent, subject and conversation share history and files. Leave out for a one-off."""
     subject: str | None = Field(default=None, max_length=1024, pattern=ONE_LINE)

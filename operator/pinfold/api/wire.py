@@ -8,6 +8,8 @@ from msgspec import Struct
 TICKET_HEADER = "X-Pinfold-Ticket"  # Not Authorization, which the API server's proxy drops.
 ERROR_HEADER = "X-Pinfold-Error"  # Repeats a refusal, since WebSocket clients drop the body of a failed handshake.
 NAME_PATTERN = r"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$"
+MAX_INPUT_FILES = 64
+MAX_INLINE_BYTES = 2**20
 TICKET_SECONDS = 600
 PULSE_SECONDS = 5.0
 """An event stream is never quiet for longer."""
@@ -46,6 +48,13 @@ class Turn(Record, frozen=True):
     reason: str
     """Succeeded, or why not."""
     finished_at: datetime
+
+
+class RunFile(Record, frozen=True):
+    path: str
+    """Within outputs/."""
+    size: int
+    modified_at: datetime
 
 
 class Snapshot(Record, frozen=True):

@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
+from functools import partial
 
 import aiohttp
 from aiohttp import web
 
-from pinfold.broker import announcements, turns
+from pinfold.broker import announcements, inputs, turns
 from pinfold.broker.channels import Channels
+from pinfold.broker.egress.doorway import Doorway
+from pinfold.broker.egress.proxy import Cluster, Proxy
 from pinfold.broker.leases import Leases
 from pinfold.broker.models.gateway import Gateway
 from pinfold.broker.models.slots import Slots
@@ -27,9 +30,18 @@ from pinfold_worker.protocol import CHANNEL_PATH, MAX_BODY_BYTES
 
 
 class Broker:
-    def __init__(self, store: Store, watched: Watched, digests: Digests, presence: Presence, operator_url: str) -> None:
+    def __init__(
+        self,
+        store: Store,
+        watched: Watched,
+        digests: Digests,
+        presence: Presence,
+        operator_url: str,
+        cluster: Cluster | None = None,
+    ) -> None:
         self.leases = Leases(store, digests)
         self.channels = Channels(store, self.leases, presence)
+        self._proxy = Proxy(store, self.leases, watched, cluster or Cluster())
         # A cookie that one team's call was given must not go out with another's.
         self._http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar())
         self.tool_servers = ToolServers(watched)
@@ -42,6 +54,7 @@ class Broker:
                 web.get(CHANNEL_PATH, self.channels.serve),
                 *announcements.routes(self._http, operator_url),
                 *turns.routes(store, self.leases),
+                *inputs.routes(store, self.leases, watched),
                 *Endpoint(store, self.leases, self.invoker).routes(),
                 *Gateway(store, self.leases, self._http, watched.access, Slots(presence)).routes(),
             ]
@@ -60,10 +73,13 @@ class Broker:
         await runner.setup()
         counting = asyncio.create_task(self.leases.record_stale_calls())
         try:
-            await web.TCPSite(runner, host, port, backlog=1024).start()
-            yield runner.addresses[0][1]
+            assert runner.server
+            doorway = partial(Doorway, runner.server, self._proxy.protocol)
+            with closing(await asyncio.get_running_loop().create_server(doorway, host, port, backlog=1024)) as server:
+                yield server.sockets[0].getsockname()[1]
         finally:
             counting.cancel()
+            await self._proxy.close()
             await runner.cleanup()
             await self.tool_servers.close()
             await self._http.close()

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -65,6 +66,10 @@ async def run(
     agent: Annotated[str, typer.Argument(help="An Agent's name.")],
     prompt: Annotated[str, typer.Argument(callback=_read_prompt, help="With -, standard input.")] = "-",
     conversation: Annotated[str | None, typer.Option("--conversation", "-c", help="Go on with this one.")] = None,
+    file: Annotated[
+        list[Path] | None,
+        typer.Option("--file", "-f", exists=True, help="A file or folder for the workspace. Repeatable."),
+    ] = None,
     idempotency_key: Annotated[str | None, typer.Option(help="The same key gives the stored outcome.")] = None,
     subject: Subject = None,
     ttl: Annotated[int | None, typer.Option(min=0, help="Delete the AgentRun this many seconds after it ends.")] = None,
@@ -75,7 +80,13 @@ async def run(
     import asyncio
 
     started = await client.start(
-        agent, prompt, conversation=conversation, idempotency_key=idempotency_key, subject=subject, ttl_seconds=ttl
+        agent,
+        prompt,
+        conversation=conversation,
+        idempotency_key=idempotency_key,
+        subject=subject,
+        ttl_seconds=ttl,
+        files=file or (),
     )
     if detach:
         print(started.name)

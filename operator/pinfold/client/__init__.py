@@ -2,7 +2,7 @@
 
 from pinfold.api.journal import Decided, Interrupt, Invocation
 from pinfold.api.memories import MemoryRecord
-from pinfold.api.wire import Conversation, Snapshot, Turn, Waiting
+from pinfold.api.wire import Conversation, RunFile, Snapshot, Turn, Waiting
 from pinfold.client import errors
 from pinfold.client.blocking import Memory, Pinfold, Run, Sandbox
 from pinfold.client.cluster import AsyncPinfold, SandboxInfo
@@ -30,6 +30,7 @@ __all__ = [
     "PinfoldError",
     "Run",
     "RunFailed",
+    "RunFile",
     "Sandbox",
     "SandboxInfo",
     "Snapshot",

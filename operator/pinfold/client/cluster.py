@@ -13,6 +13,7 @@ from pinfold.client import errors
 from pinfold.client.audit import audit
 from pinfold.client.calls import Calls
 from pinfold.client.connection import Connection, compact, resource
+from pinfold.client.files import Files, inline
 from pinfold.client.memory import memories, memory
 from pinfold.client.runs import AsyncRun
 from pinfold.client.sandboxes import AsyncSandbox
@@ -76,6 +77,7 @@ class AsyncPinfold:
         prompt: str,
         *,
         conversation: str | None = None,
+        files: Files = (),
         idempotency_key: str | None = None,
         subject: str | None = None,
         name: str | None = None,
@@ -85,6 +87,7 @@ class AsyncPinfold:
         spec = compact(
             agent=_name(agent),
             input=prompt,
+            files=inline(files) or None,
             conversation=conversation,
             idempotencyKey=idempotency_key,
             subject=await self.connection.user() if subject is None else subject or None,
@@ -96,9 +99,9 @@ class AsyncPinfold:
 
         return handle(await self._create("AgentRun", name, agent, spec, undo=lambda made: handle(made).cancel()))
 
-    async def ask(self, agent: str, prompt: str, *, conversation: str | None = None) -> str:
+    async def ask(self, agent: str, prompt: str, *, conversation: str | None = None, files: Files = ()) -> str:
         """Start a run and wait for its answer."""
-        return await (await self.start(agent, prompt, conversation=conversation)).result()
+        return await (await self.start(agent, prompt, conversation=conversation, files=files)).result()
 
     def run(self, name: str) -> AsyncRun:
         return AsyncRun(self.connection, self.namespace, _name(name))

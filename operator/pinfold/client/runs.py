@@ -1,16 +1,19 @@
 """A handle to an AgentRun."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
 from contextlib import aclosing
+from pathlib import Path
 from typing import get_args
 
 import msgspec
 
-from pinfold.api.wire import Waiting
+from pinfold.api.wire import RunFile, Waiting
 from pinfold.client import errors
 from pinfold.client.connection import Connection, compact, resource
+from pinfold.client.files import save
 from pinfold.client.interrupts import answer as answer_form
 from pinfold.client.interrupts import approve, interrupts, reject
 from pinfold.kube.resources import Key
@@ -105,6 +108,29 @@ class AsyncRun:
     approve = approve
     reject = reject
     answer = answer_form
+
+    async def files(self) -> list[RunFile]:
+        """What the run made or changed under outputs/, as far as it has committed."""
+        return await self._connection.items(self._path("files"), RunFile, compact(uid=self._uid))
+
+    async def read(self, path: str) -> bytes:
+        """The content of one of its files."""
+        return b"".join([chunk async for chunk in self._chunks(path)])
+
+    async def download(self, directory: str | os.PathLike[str]) -> list[RunFile]:
+        """Save all of its files. Those of the same name are replaced, and nothing is written outside the directory."""
+        found = await self.files()
+        for file in found:
+            await save(file, self._chunks, Path(directory))
+        return found
+
+    def _path(self, part: str) -> str:
+        return f"/api/v1/namespaces/{self.namespace}/runs/{self.name}/{part}"
+
+    async def _chunks(self, path: str) -> AsyncIterator[bytes]:
+        async with self._connection.request("GET", self._path("file"), compact(uid=self._uid, path=path)) as response:
+            async for chunk in response.content.iter_any():
+                yield chunk
 
     async def cancel(self) -> None:
         """Ask for the run to stop. A run that has finished stays as it is."""

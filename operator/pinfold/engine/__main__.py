@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import sys
+from functools import partial
 
 from yarl import URL
 
 from pinfold.broker.app import Broker
 from pinfold.broker.calls import Lines
+from pinfold.broker.egress.proxy import Cluster
 from pinfold.broker.tools.health import Health
 from pinfold.engine.settings import API_PORT, BROKER_PORT, TRIPWIRE_PORT, Settings
 from pinfold.kube import process, watch
@@ -54,7 +56,8 @@ async def main(engine: process.Process) -> None:
         tasks.create_task(watch.watch(kube.credentials, engine, *watched.caches))
         await watch.synced(*watched.caches)
 
-        broker = Broker(store, watched, digests, presence, settings.operator_url)
+        cluster = Cluster(settings.cluster_ranges, partial(watched.claims.refresh, kube))
+        broker = Broker(store, watched, digests, presence, settings.operator_url, cluster)
         tasks.create_task(Health(kube, watched, presence, broker.tool_servers).queue.run())
         lines = Lines(broker.channels.send, URL.build(host=settings.pod_ip, port=BROKER_PORT).raw_authority)
         broker.app.add_routes(lines.routes())

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Self
 
 from pinfold.api.fields import seconds
@@ -22,9 +23,11 @@ class Settings:
     retention: float
     """In seconds."""
     snapshot_quota: Quota
+    cluster_ranges: list[IPv4Network | IPv6Network]
 
     @classmethod
     def from_environment(cls) -> Self:
+        inside = ("PINFOLD_CLUSTER_RANGES", "PINFOLD_POD_IP", "KUBERNETES_SERVICE_HOST")
         return cls(
             namespace=os.environ["PINFOLD_NAMESPACE"],
             pod_ip=os.environ["PINFOLD_POD_IP"],
@@ -32,6 +35,9 @@ class Settings:
             operator_url=os.environ["PINFOLD_OPERATOR_URL"],
             key=os.environ.get("PINFOLD_KEY", "").strip() or None,
             retention=seconds(os.environ.get("PINFOLD_RETENTION", "720h")),
+            cluster_ranges=[
+                ip_network(text, strict=False) for name in inside for text in os.environ.get(name, "").split()
+            ],
             snapshot_quota=Quota(
                 namespace_bytes=int(os.environ.get("PINFOLD_SNAPSHOT_NAMESPACE_MIB", "2048")) * 2**20,
                 total_bytes=int(os.environ.get("PINFOLD_SNAPSHOT_TOTAL_MIB", "4096")) * 2**20,

@@ -88,15 +88,20 @@ def _admit(db: Tx, state: Advanced, request: AgentRun, digests: Digests, now: fl
         return
 
     scope = (conversation.namespace, conversation.namespace_uid, conversation.subject)
-    asked = digests.of("request", spec.agent, spec.conversation, spec.input)
+    files = [file.to_json() for file in spec.files or ()]
+    asked = digests.of("request", spec.agent, spec.conversation, spec.input, *files)
     holder = idempotency.take(db, digests.of("idempotency", *scope, spec.idempotency_key), asked, run)
     if holder.run == uid:
         return
     if holder.request != asked:
-        message = f"This idempotencyKey was used by run {holder.run_name} with another agent, conversation or input."
+        message = (
+            f"This idempotencyKey was used by run {holder.run_name} with another agent, conversation, input or files."
+        )
         state.runs[uid] = lifecycle.conclude(db, run, Outcome("IdempotencyConflict", message), now)
     elif holder.outcome:
-        state.runs[uid] = lifecycle.replay(db, run, holder.run_name, holder.outcome, now)
+        state.runs[uid] = lifecycle.replay(
+            db, runs.save(db, run, replayed=holder.run), holder.run_name, holder.outcome, now
+        )
     else:
         wait = Wait(KEY_IN_USE, f"Run {holder.run_name} has the same idempotencyKey and has not finished.")
         state.seen = replace(state.seen, held_back={**state.seen.held_back, uid: wait})

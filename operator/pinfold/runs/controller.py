@@ -18,7 +18,7 @@ from pinfold.runs.finished import FinishedRuns
 from pinfold.runs.presence import Presence
 from pinfold.runs.verdicts import Verdicts
 from pinfold.runs.watched import Watched
-from pinfold.store import conversations, retention
+from pinfold.store import conversations, retention, sandbox_calls
 from pinfold.store.bus import CONVERSATION, RESYNC
 from pinfold.store.database import Store
 from pinfold.store.errors import StoreUnavailable
@@ -69,6 +69,7 @@ class Controller:
         watched.profiles.on_change(self._on_definition)
         watched.providers.on_change(self._on_definition)
         watched.tool_servers.on_change(lambda *_: self._recheck())
+        watched.config_maps.on_change(lambda key, *_: self._recheck(key.namespace))
         watched.secrets.on_change(lambda *_: self._recheck())
         watched.namespaces.on_change(lambda key, old, new: None if old == new else self._recheck(key.name))
         store.bus.subscribe(CONVERSATION, self._queue.add)
@@ -153,6 +154,6 @@ class Controller:
     async def _forget(self, retention_seconds: float) -> None:
         if self._presence.owns("retention"):
             await memory_retention.sweep(self._store, self._watched.namespace_uid, time.time(), retention_seconds)
-            for remove in (retention.remove_runs, retention.remove_conversations):
+            for remove in (retention.remove_runs, retention.remove_conversations, sandbox_calls.remove_calls):
                 while await self._store.write(remove, time.time() - retention_seconds):
                     pass

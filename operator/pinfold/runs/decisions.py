@@ -139,7 +139,10 @@ def first_in_line(runs: Mapping[str, Run], seen: Observed) -> Run | None:
 def plan_for(conversation: Conversation, run: Run, seen: Observed) -> Plan | Wait:
     if isinstance(seen.references, Wait):
         return seen.references
-    return seen.references.plan(seen.requests[run.id], conversation.pin)
+    request = seen.requests[run.id]
+    # A run that resumes has its files in the workspace already.
+    lacking = None if run.committed else seen.references.files_problem(request)
+    return lacking or seen.references.plan(request, conversation.pin)
 
 
 def idle_until(conversation: Conversation, seen: Observed) -> float:

@@ -1,6 +1,6 @@
 """Looking up what an Agent names. The same code sets an Agent's conditions and holds back its runs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -46,6 +46,9 @@ class References:
     """The first problem with anything else that the Agent names."""
     doubt: Wait | None = None
     """A problem that shows on the Agent, and that its runs go on without."""
+    skills: str = ""
+    """Their digest."""
+    files_problem: Callable[[AgentRun], Wait | None] = lambda _: None
 
     def pin(self, held: Pin | None = None) -> Pin:
         """A conversation follows its Agent, but for a change of harness."""
@@ -87,6 +90,8 @@ class References:
             model=ModelChoice(self.access.provider.spec.format, spec.model.name, self.access.model.max_output_tokens),
             builtin_tools=list(spec.builtin_tools),
             keep=run.spec.conversation is not None,
+            files=bool(run.spec.files),
+            skills=self.skills,
             brokered=spec.brokered,
         )
         cost = None if spec.limits.max_cost is None else Decimal(spec.limits.max_cost)

@@ -12,6 +12,7 @@ from pinfold.api.provider import SecretKeyRef
 from pinfold.kube.cache import Cache
 from pinfold.kube.resources import NAMESPACES, SECRETS, Json, Key
 from pinfold.runs.agent_checks import price_problems, subagent_problems
+from pinfold.runs.content import config_maps, files, skills
 from pinfold.runs.references import Access, References, Wait
 from pinfold.runs.tool_checks import name_problems, server_problems, unknown_tools
 from pinfold.store.records import Owner
@@ -45,7 +46,7 @@ def _run(raw: Json) -> AgentRun:
     if not run.finished:
         return run
     # Finished runs pile up, and their input is never read again.
-    return run.model_copy(update={"spec": run.spec.model_copy(update={"input": ""})})
+    return run.model_copy(update={"spec": run.spec.model_copy(update={"input": "", "files": None})})
 
 
 class Watched:
@@ -59,6 +60,7 @@ class Watched:
         self.providers = Cache.of(ModelProvider)
         self.tool_servers = Cache.of(ToolServer)
         self.namespaces = Cache(NAMESPACES, _namespace)
+        self.config_maps = Cache(config_maps.CONFIG_MAPS, config_maps.parse, labels=config_maps.READABLE)
         self.secrets = Cache(SECRETS, _secret, namespace=namespace)
 
     @property
@@ -72,6 +74,9 @@ class Watched:
     def namespace_labels(self, name: str) -> Mapping[str, str] | None:
         namespace = self.namespaces.get(Key("", name))
         return namespace.labels if namespace else None
+
+    def config_maps_of(self, namespace: str) -> config_maps.FindConfigMap:
+        return lambda name: self.config_maps.get(Key(namespace, name))
 
     def owner(self, run: AgentRun) -> Owner | None:
         """None until the run's namespace has been seen."""
@@ -119,12 +124,23 @@ class Watched:
             return Wait("AgentNotFound", f"Agent {agent_name} does not exist in this namespace.")
         access = self.access(namespace, agent.spec.model.provider, agent.spec.model.name)
         find_server = partial(self.tool_server, namespace)
+        loaded = skills.load(agent.spec.skills, self.config_maps_of(namespace))
         problems = chain(
             name_problems(agent),
             server_problems(agent, find_server),
             price_problems(agent, access),
             subagent_problems(agent, lambda name: self.agents.get(Key(namespace, name))),
+            [loaded] if isinstance(loaded, Wait) else [],
         )
         profiles = {profile.metadata.name: profile for profile in self.profiles.values()}
         doubt = next(unknown_tools(agent, find_server), None)
-        return References(agent, labels, access, profiles, next(problems, None), doubt)
+        return References(
+            agent,
+            labels,
+            access,
+            profiles,
+            next(problems, None),
+            doubt,
+            skills="" if isinstance(loaded, Wait) else skills.digest(loaded),
+            files_problem=partial(files.problem, self.config_maps_of(namespace)),
+        )

@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.requests import HTTPConnection
 
 from pinfold.kube.errors import KubeError
-from pinfold.server import audit, calls, conversations, events, interrupts, memory, refusals, snapshots
+from pinfold.server import audit, calls, conversations, events, files, interrupts, memory, refusals, snapshots
 from pinfold.server.backend import Backend
 from pinfold.store.errors import StoreUnavailable
 from pinfold_worker.calls.frames import MAX_OPEN_BYTES
@@ -29,6 +29,7 @@ def create_app(backend: Backend) -> FastAPI:
         events.router,
         calls.router,
         conversations.router,
+        files.router,
         snapshots.router,
         memory.router,
         audit.router,

@@ -82,7 +82,7 @@ async def _stream(
 ) -> AsyncIterator[bytes]:
     reading = Action("get", "agentruns", *key)
     await backend.access.require(caller, reading)
-    uid, subject = await _identify(backend, key, uid)
+    uid, subject = await identify(backend, key, uid)
     told: Waiting | None = None
     checked_at = 0.0
     with backend.access.stream(caller), backend.store.bus.signal(events_topic(uid)) as changed:
@@ -126,7 +126,7 @@ async def _ended(backend: Backend, key: Key, uid: str, after: int) -> bool:
     return stored.outcome is not None and after >= stored.last_event
 
 
-async def _identify(backend: Backend, key: Key, uid: str | None) -> tuple[str, str]:
+async def identify(backend: Backend, key: Key, uid: str | None) -> tuple[str, str]:
     """The run's UID and subject. Someone who knows the UID can read on after the object has been deleted."""
     run = backend.watched.runs.get(key)
     if run is None or run.metadata.uid != uid:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 from pydantic.alias_generators import to_snake
 
-from pinfold.store import budgets, calls, conversations, delegations, entries, events, idempotency, runs
+from pinfold.store import budgets, calls, conversations, delegations, entries, events, idempotency, outputs, runs
 from pinfold.store.bus import CONVERSATION, fence_topic, worker_topic
 from pinfold.store.database import Tx, notify
 from pinfold.store.records import CANCELLED, SUCCEEDED, Conversation, Outcome, Plan, Run
@@ -124,6 +124,7 @@ def clear(db: Tx, id_: str, now: float) -> Conversation | None:
             conclude(db, run, Outcome(CANCELLED, "The conversation was cleared."), now)
     conversation = release(db, conversation)
     entries.discard(db, id_)
+    outputs.discard_all(db, id_)
     notify(db, CONVERSATION, id_)
     return conversations.save(
         db, conversation, epoch=conversation.epoch + 1, head=0, pin=None, state_format=None, stored_bytes=0, used_at=now

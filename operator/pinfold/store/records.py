@@ -167,6 +167,8 @@ class Run(Struct, frozen=True):
     """Why the latest model call failed, as the gateway saw it."""
     stale_calls: int = 0
     replay_of: str | None = None
+    replayed: str | None = None
+    """The UID of the run that `replay_of` names."""
     outcome: Outcome | None = None
     finished_at: float | None = None
 

@@ -10,10 +10,10 @@ _BATCH = 20
 
 
 def remove_runs(db: Tx, before: float) -> int:
-    """Runs that finished before then, with their events and calls. Their idempotency keys stay."""
+    """Runs that finished before then, with their events, calls and files. Their idempotency keys stay."""
     ids = db.scalars(select(runs.c.id).where(runs.c.finished_at < before).limit(_BATCH)).all()
     if ids:
-        for column in (schema.events.c.run, schema.calls.c.run, runs.c.id):
+        for column in (schema.events.c.run, schema.calls.c.run, schema.entries.c.owner, runs.c.id):
             db.execute(delete(column.table).where(column.in_(ids)))
     return len(ids)
 

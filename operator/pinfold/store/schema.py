@@ -105,6 +105,7 @@ runs = Table(
     Column("model_error", Packed(Outcome)),
     Column("stale_calls", BigInteger, nullable=False),
     Column("replay_of", Text),
+    Column("replayed", Text),
     Column("outcome", Packed(Outcome)),
     Column("finished_at", Double, index=True),
     Index("ix_runs_name", "namespace", "name"),

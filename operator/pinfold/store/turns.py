@@ -1,6 +1,6 @@
 """What a worker may do to the store. Each function is one transaction, and begins at the fence."""
 
-from pinfold.store import conversations, entries, events, fence, interrupts, lifecycle, runs
+from pinfold.store import conversations, entries, events, fence, interrupts, lifecycle, outputs, runs
 from pinfold.store.bus import CONVERSATION
 from pinfold.store.database import Tx, notify
 from pinfold.store.errors import Refused, StaleLease
@@ -37,6 +37,7 @@ def commit(db: Tx, lease: Lease, turn: Commit, now: float) -> None:
     assert run.plan
     pin = Pin(run.plan.turn.harness, run.plan.turn.options, run.plan.profile)
     stored = conversation.stored_bytes + _stage(db, conversation, run, turn.changes)
+    run = outputs.keep(db, conversation, run)
     stored -= entries.supersede(db, conversation.id, conversation.head)
     _check_size(run, stored)
     run = runs.save(db, run, committed=lease.generation, exposed=False, losses=0)

@@ -131,6 +131,13 @@ class Unpacker:
         for record in records:
             self.apply(record)
 
+    def begin_file(self, path: str, mtime_ns: int) -> None:
+        """Stands for the records that lead up to the contents of one file, at a path below the target."""
+        *parents, name = os.fsencode(path).split(b"/")
+        for depth, parent in enumerate([b"", *parents]):
+            self.apply(Directory(depth, parent, 0o777))
+        self.apply(File(len(parents) + 1, name, 0o666, mtime_ns))
+
     def apply(self, record: Record) -> None:
         self._bytes += len(record.data) if isinstance(record, Content) else ENTRY_BYTES
         if self._bytes > self._max_bytes:

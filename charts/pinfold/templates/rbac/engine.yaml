@@ -10,6 +10,8 @@ rules:
 - {apiGroups: [pinfold.dev], resources: [accesstickets], verbs: [get, list, create, delete]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+# It asks only for those with the label pinfold.dev/readable=true, which RBAC has no way to say.
+- {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 {{ include "pinfold.bindRole" (list $ "engine" "") }}

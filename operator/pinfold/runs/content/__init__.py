@@ -1,0 +1,1 @@
+"""What runs and Agents bring into a sandbox: input files and skills."""

@@ -1,0 +1,88 @@
+"""A run's input files, and which of them its model is given."""
+
+import base64
+import re
+from collections.abc import Collection, Sequence
+
+from pinfold.api import AgentRun
+from pinfold.api.files import RunFile
+from pinfold.runs.content.config_maps import FindConfigMap, not_found
+from pinfold.runs.references import Wait
+from pinfold_worker.protocol import InputFile
+
+MAX_FILE_BYTES = 16 * 2**20
+# What a model is given stays in the history, and is sent again with every later call.
+MAX_SHOWN_TEXT_BYTES = 200_000
+MAX_SHOWN_MEDIA_BYTES = 4 * 2**20
+
+TEXT = "text/plain"
+# By content, not by name: providers refuse a whole request whose stated type is wrong.
+_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBP",
+    "application/pdf": rb"%PDF-",
+}
+
+
+def load(files: Sequence[RunFile], find: FindConfigMap) -> dict[str, bytes] | Wait:
+    loaded = {}
+    for file in files:
+        if reference := file.config_map_key_ref:
+            if (config_map := find(reference.name)) is None:
+                return not_found(reference.name)
+            if reference.key not in config_map.files:
+                return Wait("ConfigMapNotFound", f"ConfigMap {reference.name} has no key {reference.key}.")
+            loaded[file.path] = config_map.files[reference.key]
+        elif file.base64 is None:
+            loaded[file.path] = (file.text or "").encode()
+        else:
+            try:
+                loaded[file.path] = base64.b64decode(file.base64)
+            except ValueError:
+                return Wait("InvalidFile", f"The base64 of the file {file.path} is cut short.", final=True)
+    if sum(map(len, loaded.values())) > MAX_FILE_BYTES:
+        return Wait("InvalidFile", f"A run's files may have {MAX_FILE_BYTES // 2**20} MiB in all.", final=True)
+    return loaded
+
+
+def problem(find: FindConfigMap, run: AgentRun) -> Wait | None:
+    loaded = load(run.spec.files or [], find)
+    return loaded if isinstance(loaded, Wait) else None
+
+
+def as_text(data: bytes) -> str | None:
+    try:
+        return None if b"\0" in data else data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return None
+
+
+def _media_type(data: bytes) -> str | None:
+    signed = (media_type for media_type, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL))
+    return next(signed, None) or (None if as_text(data) is None else TEXT)
+
+
+def present(files: dict[str, bytes], readable: Collection[str]) -> list[InputFile]:
+    """In order, the model gets each file that it can read and that still fits."""
+    room = {True: MAX_SHOWN_TEXT_BYTES, False: MAX_SHOWN_MEDIA_BYTES}
+    presented = []
+    for path, data in files.items():
+        media_type = _media_type(data)
+        kind = {TEXT: "Text", "application/pdf": "PDF"}.get(media_type or "", "Image")
+        if media_type is None:
+            withheld = "file_type_unreadable", "it is not UTF-8 text, an image or a PDF"
+        elif kind not in readable:
+            withheld = "file_type_unreadable", f"the model's inputTypes do not include {kind}"
+        elif len(data) > room[media_type == TEXT]:
+            withheld = "file_too_large", "it is too large to be part of the prompt"
+        else:
+            room[media_type == TEXT] -= len(data)
+            presented.append(InputFile(path, data, media_type))
+            continue
+        code, why = withheld
+        presented.append(
+            InputFile(path, data, None, (code, f"{path} is in the workspace, but was not given to the model: {why}."))
+        )
+    return presented

@@ -1,0 +1,140 @@
+"""Skills from ConfigMaps, and the scan that they must pass. No message quotes a file's content."""
+
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import PurePosixPath
+
+import yaml
+from msgspec import msgpack
+
+from pinfold.api.files import SkillRef
+from pinfold.runs.content import leaks
+from pinfold.runs.content.config_maps import ConfigMap, FindConfigMap, not_found
+from pinfold.runs.content.files import as_text
+from pinfold.runs.references import Wait
+from pinfold_worker.protocol import is_relative_path
+
+MANIFEST = "SKILL.md"
+MAX_MANIFEST_BYTES = 128 * 2**10
+MAX_FILE_BYTES = 512 * 2**10
+MAX_FILES = 200
+MAX_AGENT_BYTES = 8 * 2**20
+MAX_DESCRIPTION = 1024
+_MAX_FRONT_MATTER = 8192
+
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+_NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*")
+_CODE_OR_LINK = re.compile(r"```(?s:.*?)(?:```|\Z)|`[^`\n]{1,1000}`|\]\(<?(\.[^\s)>]*)")
+
+
+class _Blocked(Exception):
+    def __init__(self, path: str, why: str) -> None:
+        super().__init__(f"{path} {why}")
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    files: Mapping[str, bytes]
+    digest: bytes
+
+
+def load(references: Sequence[SkillRef], find: FindConfigMap) -> list[Skill] | Wait:
+    skills: dict[str, Skill] = {}
+    for reference in references:
+        if (config_map := find(reference.config_map)) is None:
+            return not_found(reference.config_map)
+        skill = _scanned(reference, config_map)
+        if isinstance(skill, Wait):
+            return skill
+        if skills.setdefault(skill.name, skill) is not skill:
+            return _blocked(reference, f"{MANIFEST} has the same name as another skill of this Agent")
+        if sum(len(data) for each in skills.values() for data in each.files.values()) > MAX_AGENT_BYTES:
+            return _blocked(reference, f"it takes this Agent's skills past {MAX_AGENT_BYTES // 2**20} MiB")
+    return list(skills.values())
+
+
+def digest(skills: Sequence[Skill]) -> str:
+    return sha256(b"".join(skill.digest for skill in skills)).hexdigest() if skills else ""
+
+
+def _blocked(reference: SkillRef, why: object) -> Wait:
+    return Wait("SkillBlocked", f"The skill in ConfigMap {reference.config_map} is blocked: {why}.")
+
+
+def _scanned(reference: SkillRef, config_map: ConfigMap) -> Skill | Wait:
+    moves = {item.key: item.path for item in reference.items}
+    key = ("skill", *moves.items())
+    if key not in config_map.derived:
+        try:
+            config_map.derived[key] = _scan(_laid_out(config_map.files, moves))
+        except _Blocked as problem:
+            config_map.derived[key] = _blocked(reference, problem)
+    result: Skill | Wait = config_map.derived[key]
+    return result
+
+
+def _laid_out(keys: Mapping[str, bytes], moves: Mapping[str, str]) -> dict[str, bytes]:
+    if len(keys) > MAX_FILES:
+        raise _Blocked("it", f"has more than {MAX_FILES} files")
+    for key in moves.keys() - keys.keys():
+        raise _Blocked(key, "is in items, but not in the ConfigMap")
+    files: dict[str, bytes] = {}
+    for key, data in sorted(keys.items()):
+        path, text = moves.get(key, key), as_text(data)
+        if not is_relative_path(path) or len(path.encode()) > 255:
+            raise _Blocked(key, "needs a path of at most 255 bytes that stays inside the skill's folder")
+        if path in files:
+            raise _Blocked(path, "is the path of two files")
+        files[path] = data if text is None else text.replace("\r\n", "\n").encode()
+    for path in files.keys() & {str(parent) for path in files for parent in PurePosixPath(path).parents}:
+        raise _Blocked(path, "is both a file and a folder")
+    return files
+
+
+def _scan(files: dict[str, bytes]) -> Skill:
+    if MANIFEST not in files:
+        raise _Blocked(MANIFEST, "is missing")
+    for path, data in files.items():
+        if len(data) > (limit := MAX_MANIFEST_BYTES if path == MANIFEST else MAX_FILE_BYTES):
+            raise _Blocked(path, f"is larger than {limit // 2**10} KiB")
+        for line, kind in leaks.find(data):
+            raise _Blocked(path, f"has what looks like {kind} on line {line}")
+        if path.endswith(".md"):
+            _check_links(path, as_text(data) or "")
+    name = _name(as_text(files[MANIFEST]))
+    return Skill(name, files, sha256(msgpack.encode(files)).digest())
+
+
+def _check_links(path: str, text: str) -> None:
+    """A link may go to another skill, one level up, and no further."""
+    for match in _CODE_OR_LINK.finditer(text):
+        if match[1] and posixpath.normpath(f"skill/{posixpath.dirname(path)}/{match[1]}").partition("/")[0] == "..":
+            line = text.count("\n", 0, match.start()) + 1
+            raise _Blocked(path, f"has a link on line {line} that leads out of the skills' folder")
+
+
+def _name(text: str | None) -> str:
+    """Checks all that a harness needs, since it would skip a skill that it cannot read and tell nobody."""
+    if text is None:
+        raise _Blocked(MANIFEST, "is not UTF-8 text")
+    if (match := _FRONT_MATTER.match(text)) is None or len(match[1]) > _MAX_FRONT_MATTER:
+        raise _Blocked(
+            MANIFEST, f"must begin with YAML between two --- lines, of {_MAX_FRONT_MATTER} characters at most"
+        )
+    try:
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(match[1])):
+            raise _Blocked(MANIFEST, "has a YAML alias, which can expand without bound")
+        front = yaml.safe_load(match[1])
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        raise _Blocked(MANIFEST, "has invalid YAML" + (f" on line {mark.line + 2}" if mark else "")) from None
+    name, description = (front.get("name"), front.get("description")) if isinstance(front, dict) else (None, None)
+    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+        raise _Blocked(MANIFEST, "needs a name, which is its folder's, of at most 64 of a-z, 0-9 and single hyphens")
+    if not (isinstance(description, str) and 0 < len(description.strip()) <= MAX_DESCRIPTION):
+        raise _Blocked(MANIFEST, f"needs a description of at most {MAX_DESCRIPTION} characters")
+    return name

@@ -1,0 +1,78 @@
+"""The files that a run produced, for whoever may read its events."""
+
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Response
+from fastapi.responses import StreamingResponse
+
+from pinfold.api import wire
+from pinfold.kube.resources import Key
+from pinfold.server.access import Action
+from pinfold.server.backend import Authenticated, PathName, Served, as_json
+from pinfold.server.events import identify
+from pinfold.server.refusals import Refusal
+from pinfold.store import outputs, runs
+from pinfold_worker.protocol import MAX_KEY_BYTES
+
+PAGE = 1000
+
+router = APIRouter(prefix="/api/v1/namespaces/{namespace}/runs/{name}")
+
+_Path = Annotated[str, Query(max_length=MAX_KEY_BYTES)]
+
+
+async def _maker(
+    backend: Served,
+    caller: Authenticated,
+    namespace: PathName,
+    name: PathName,
+    uid: Annotated[str | None, Query(pattern=r"^[-0-9a-f]{1,64}$")] = None,
+) -> str:
+    """The UID of the run that made the files. A replay has those of the run that it repeats."""
+    await backend.access.require(caller, Action("get", "agentruns", namespace, name))
+    uid, subject = await identify(backend, Key(namespace, name), uid)
+    await backend.access.require_subject(caller, namespace, subject)
+    run = await backend.store.read(runs.get, uid)
+    if run and run.replayed:
+        run = await backend.store.read(runs.get, run.replayed)
+    if run is None:
+        raise Refusal("NotFound", f"run {name} has no files: it has not begun, or they have expired")
+    return run.id
+
+
+_Maker = Annotated[str, Depends(_maker)]
+
+
+@router.get("/files")
+async def list_files(backend: Served, run: _Maker, after: _Path = "") -> Response:
+    found = await backend.store.read(outputs.listing, run, after, PAGE)
+    items = [wire.RunFile(file.path, file.size, datetime.fromtimestamp(file.mtime_ns / 1e9, UTC)) for file in found]
+    return as_json({"items": items, "next": found[-1].path if len(found) == PAGE else None})
+
+
+@router.get("/file")
+async def read_file(backend: Served, caller: Authenticated, run: _Maker, path: _Path) -> StreamingResponse:
+    parts = await backend.store.read(outputs.parts, run, path)
+    if not parts:
+        raise Refusal("NotFound", f"the run has no file {path!r}")
+
+    async def chunks() -> AsyncIterator[bytes]:
+        with backend.access.stream(caller):
+            yield b""
+            for part, version, _ in parts:
+                if (data := await backend.store.read(outputs.read, run, path, part, version)) is None:
+                    return  # Short of its stated length, which the client sees as a broken download.
+                yield data
+
+    body = chunks()
+    await anext(body)  # Until then a refusal can still be a status code.
+    # An agent wrote it, so no browser may show it, and the API server's proxy must not take it for HTML.
+    headers = {
+        "Content-Length": str(sum(size for _, _, size in parts)),
+        "Content-Disposition": "attachment",
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "no-store",
+    }
+    return StreamingResponse(body, media_type="application/octet-stream", headers=headers)
