@@ -23,7 +23,9 @@ class Credentials:
         self.server: str = self._config.host.rstrip("/")
 
     def _load(self) -> None:
-        from kubernetes import client, config  # Slow to import, and `pinfold --help` has no use for it.
+        # Slow to import, and `pinfold --help` has no use for them.
+        import yaml
+        from kubernetes import client, config
 
         loaded: Any = client.Configuration()
         loaded.proxy = None  # Only the kubeconfig's own; aiohttp applies the environment's, with NO_PROXY.
@@ -38,8 +40,9 @@ class Credentials:
             tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Older clusters' CAs lack extensions that 3.13 demands.
             if loaded.cert_file:
                 tls.load_cert_chain(loaded.cert_file, loaded.key_file)
-        except (config.ConfigException, OSError) as error:
-            raise NoCredentials(f"cannot use {self._file or 'the service account'}: {error}") from error
+        except (config.ConfigException, yaml.YAMLError, OSError, TypeError, AttributeError) as error:
+            cause = "it is not valid YAML" if isinstance(error, yaml.YAMLError) else error  # That would quote a key.
+            raise NoCredentials(f"cannot use {self._file or 'the service account'}: {cause}") from error
         if not loaded.verify_ssl:
             tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
         self._config, self._tls = loaded, tls
