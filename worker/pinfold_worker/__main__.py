@@ -10,7 +10,7 @@ from pinfold_worker import pod, seal
 from pinfold_worker.protocol import WORKSPACE
 
 
-def main(workspace: Path = Path(WORKSPACE), termination_log: Path = pod.TERMINATION_LOG) -> NoReturn:
+def main(workspace: Path = Path(WORKSPACE)) -> NoReturn:
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     gc.disable()
@@ -26,9 +26,8 @@ def main(workspace: Path = Path(WORKSPACE), termination_log: Path = pod.TERMINAT
             from pinfold_worker.supervisor import supervise
 
         asyncio.new_event_loop().run_until_complete(supervise(settings, workspace, early))
-    except BaseException as error:
+    except BaseException:
         log.exception("The worker is stopping")
-        pod.leave_reason(termination_log, error)
     os._exit(1)
 
 

@@ -6,14 +6,12 @@ import os
 import resource
 import traceback
 from collections.abc import Iterator, MutableMapping
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple, Self
 
 from pinfold_worker import protocol
 from pinfold_worker.seal import Address, Targets
 
-TERMINATION_LOG = Path("/dev/termination-log")
 KUBELET_PORT = 10250
 _PR_SET_DUMPABLE = 4
 _READ_KERNEL_LOG = 3
@@ -94,7 +92,8 @@ class _PlacesOnly(logging.Formatter):
     def formatException(self, ei: Any) -> str:
         kind, error, trace = ei
         places = (f"  {place.filename}:{place.lineno} in {place.name}" for place in traceback.extract_tb(trace))
-        return str(error) if isinstance(error, Fatal) else "\n".join([kind.__name__, *places])
+        # The profile's status quotes the last line of a worker that dies before it is sealed.
+        return " ".join(str(error).split()) if isinstance(error, Fatal) else "\n".join([*places, kind.__name__])
 
 
 def private_log() -> logging.Logger:
@@ -108,8 +107,3 @@ def private_log() -> logging.Logger:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     return log
-
-
-def leave_reason(termination_log: Path, error: BaseException) -> None:
-    with suppress(OSError):
-        termination_log.write_text(str(error) if isinstance(error, Fatal) else f"The worker met {type(error).__name__}")

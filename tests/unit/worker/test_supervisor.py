@@ -18,7 +18,7 @@ from pinfold_worker.pod import Fatal
 from pinfold_worker.protocol import Announcement, Assignment, Failure, ModelChoice, Turn, key_digest
 from tests.unit.worker.conftest import until
 
-LAUNCH = "import sys, pathlib, pinfold_worker.__main__ as m; m.main(*map(pathlib.Path, sys.argv[1:]))"
+LAUNCH = "import sys, pathlib, pinfold_worker.__main__ as m; m.main(pathlib.Path(sys.argv[1]))"
 # A third party's adapter, which is careless with what it prints.
 ADAPTER = """
 import logging, sys
@@ -81,7 +81,7 @@ class Pod:
         } | changed
         isolated = ("unshare", "--map-user=1000", "--map-group=1000", "--pid", "--mount-proc", "--kill-child")
         self.process = await asyncio.create_subprocess_exec(
-            *(*isolated, sys.executable, "-c", LAUNCH, self.directory, self.directory / "reason"),
+            *(*isolated, sys.executable, "-c", LAUNCH, self.directory),
             env={name: value for name, value in env.items() if value is not None},
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
@@ -108,7 +108,7 @@ class Pod:
 
     async def last_words(self):
         assert await self.process.wait() == 1
-        return (self.directory / "reason").read_text()
+        return (await self.process.stdout.read()).decode().splitlines()[-1]
 
 
 @pytest.fixture

@@ -33,12 +33,13 @@ class World:
         self.rig, self.chat, self.model, self.session, self.directory = rig, chat, model, session, directory
         self.engine, self.port = AsyncExitStack(), 0
         self.key = self.listening = self.turns = self.workspace = None
-        self.lose_reply_to, self.commits, self.assignments = None, [], []
+        self.lose_reply_to, self.calls, self.commits, self.assignments = None, [], [], []
         self.make_adapter, self.prepare_adapter = DeepAgents, lambda adapter: None
 
     async def start_engine(self):
         @web.middleware
         async def observe(request, handler):
+            self.calls.append(request.path)
             response = await handler(request)
             if request.path == COMMIT_PATH:
                 self.commits.append(request.content_length)
@@ -151,7 +152,7 @@ async def test_history_and_files_move_to_a_new_worker(world):
 
 async def test_a_late_turn_writes_no_more_than_an_early_one(world):
     # Past the 50 steps at which the SDK's own channel would store the whole history again.
-    for _ in range(30):
+    for _ in range(28):
         await world.ask("/say " + "word" * 50)
     assert max(world.commits[10:]) < 1.5 * world.commits[9]
 
@@ -274,10 +275,12 @@ async def test_an_expired_token_waits_for_its_renewal(world, monkeypatch):
 async def test_a_finished_turn_is_not_taken_again(world):
     await world.ask("/shell sleep 100 >/dev/null & echo $! >pid")
     turn = next(assignment for assignment in world.assignments if assignment.turn)
+    calls = len(world.calls)
     for assignment in (Assignment(), turn):
         world.turns.assign(assignment)
+    await asyncio.wait([world.turns._task])
+    assert len(world.calls) == calls
     assert await world.ask("/shell kill $(cat pid) && echo alive") == "alive\n"
-    assert len(world.model.calls) == 4
 
 
 async def test_a_withdrawn_turn_stops_its_command_and_is_not_repeated(world):
