@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import aiohttp
 import msgspec
 
-from pinfold_worker.protocol import STALE_LEASE
+from pinfold_worker.protocol import MCP_PATH, STALE_LEASE
 
 CONNECT_SECONDS = 2.0
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, total=60)
@@ -61,8 +61,10 @@ class Broker:
     url: str
 
     async def post(self, path: str, body: object, token: str | None = None) -> bytes:
-        headers = {"Content-Type": "application/msgpack"} | ({"Authorization": f"Bearer {token}"} if token else {})
-        data = msgspec.msgpack.encode(body)
+        kind, data = (
+            ("json", msgspec.json.encode(body)) if path == MCP_PATH else ("msgpack", msgspec.msgpack.encode(body))
+        )
+        headers = {"Content-Type": f"application/{kind}"} | ({"Authorization": f"Bearer {token}"} if token else {})
         try:
             async with self.session.post(self.url + path, data=data, headers=headers, timeout=_TIMEOUT) as response:
                 content = await response.read()

@@ -87,13 +87,16 @@ class Turns:
         held, self._head = self._head, None
         if held != turn.head:
             await self._restore(turn, lease)
-        output = await self._answer(TurnContext(turn, self._workspace.root, lease, outbox.emit), outbox)
+        context = TurnContext(turn, self._workspace.root, lease, outbox.emit)
+        output, waiting = await self._answer(context, outbox), context.tools.waiting
         try:
-            last = await self._stage(lease) if turn.keep else Changes()
+            last = await self._stage(lease) if turn.keep or waiting else Changes()
             # If the commit fails, the engine still names the old head, and so this worker restores it.
             self._head = turn.head + 1
             self._ended.add(turn.run)
-            await lease.post(COMMIT_PATH, Commit(outbox.rest(), fitted(output), self._adapter.state_formats[0], last))
+            await lease.post(
+                COMMIT_PATH, Commit(outbox.rest(), fitted(output), self._adapter.state_formats[0], last, waiting)
+            )
         except (Refused, WorkspaceError) as error:
             self._head = None
             raise TurnFailed("WorkspaceUnsaved", str(error)) from error

@@ -2,12 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, Protocol
 
 from pinfold_worker.broker import Lease
 from pinfold_worker.events import WorkerEvent
 from pinfold_worker.protocol import ANTHROPIC_PATH, OPENAI_PATH, Turn
+from pinfold_worker.tools import Toolbox
 
 Reason = Literal["ModelError", "HarnessError", "StateUnreadable", "WorkspaceUnsaved"]
 
@@ -28,6 +30,16 @@ class TurnContext:
     """Its token is the key to everything that the broker serves. Read it for each request: it changes in mid-turn."""
     emit: Callable[[WorkerEvent], Awaitable[None]]
     """Shows an event to the user. Oversize text is split or cut."""
+
+    @cached_property
+    def tools(self) -> Toolbox:
+        """The tools that act outside the pod."""
+        return Toolbox(self.lease, self.turn.brokered, self.emit)
+
+    @property
+    def prompt(self) -> str:
+        """What to give the model as the user's message."""
+        return f"{self.turn.notice}\n\n{self.turn.input}" if self.turn.notice else self.turn.input
 
     @property
     def model_url(self) -> str:

@@ -11,7 +11,7 @@ from langchain_core.messages import HumanMessage
 from langchain_core.runnables import Runnable
 
 from pinfold_worker.adapters import TurnContext, TurnFailed
-from pinfold_worker.adapters.deepagents import tools
+from pinfold_worker.adapters.deepagents import brokered, tools
 from pinfold_worker.adapters.deepagents.models import GatewayTransport, chat_model
 from pinfold_worker.adapters.deepagents.narration import BROKEN, Narration, Narrator, model_failure
 from pinfold_worker.adapters.deepagents.state import STATE_FORMAT, THREAD, LatestCheckpoint, WholeHistory
@@ -51,14 +51,20 @@ class DeepAgents:
         recipe = (turn.model, turn.instructions, sorted(turn.builtin_tools), context.model_url, context.workspace)
         if self._built is None or self._built[0] != recipe:
             self._built = recipe, self._build(context)
+        self._narrator.brokered = {tool.name: brokered.declared(tool) for tool in await context.tools.list()}
+        news = (
+            await brokered.resume(context, self._checkpoint.messages) if turn.resume else [HumanMessage(context.prompt)]
+        )
         try:
             state = await self._built[1].ainvoke(
-                {"messages": [HumanMessage(turn.input)]},
+                {"messages": news},
                 {"configurable": dict(THREAD), "callbacks": [self._narrator]},
                 durability="exit",
             )
         except (openai.APIError, anthropic.APIError, *BROKEN) as error:
             raise model_failure(error) from error
+        if context.tools.waiting:
+            return ""
         last = state["messages"][-1]
         if getattr(last, "invalid_tool_calls", None):
             raise TurnFailed("ModelError", "The model called a tool with arguments that are not JSON")

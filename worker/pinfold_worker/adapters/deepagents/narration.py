@@ -15,10 +15,11 @@ from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.outputs import ChatGenerationChunk
 from langgraph.prebuilt.tool_node import ToolCallRequest
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 
 from pinfold_worker import events
 from pinfold_worker.adapters import TurnContext, TurnFailed
+from pinfold_worker.adapters.deepagents import brokered
 from pinfold_worker.outbox import encodable
 
 PROVIDER_PAUSES = (0.25, 1.0)
@@ -42,7 +43,10 @@ class Narrator(AsyncCallbackHandler):
     ignore_chain = True
 
     def __init__(self, context: TurnContext) -> None:
+        self.context = context
         self.emit = context.emit
+        self.brokered: dict[str, dict[str, Any]] = {}
+        """The turn's brokered tools, as the model is told of them."""
         self.listening = False
         self._open: dict[str, str] = {}
 
@@ -84,7 +88,10 @@ class Narration(AgentMiddleware[Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
         narrator = self._narrator()
-        request = request.override(tools=[tool for tool in request.tools if getattr(tool, "name", "") in self._granted])
+        if narrator.context.tools.waiting:
+            interrupt("The broker holds a call.")
+        granted = [tool for tool in request.tools if getattr(tool, "name", "") in self._granted]
+        request = request.override(tools=[*granted, *narrator.brokered.values()])
         breaks, refusals = iter(BROKEN_STREAM_PAUSES), iter(PROVIDER_PAUSES)
         while True:
             narrator.listening = True
@@ -116,8 +123,11 @@ class Narration(AgentMiddleware[Any, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]
     ) -> ToolMessage | Command[Any]:
         # Not the model's id for the call, which need be neither unique nor short.
-        emit, call, shown = self._narrator().emit, request.tool_call, uuid4().hex
+        context, call, shown = self._narrator().context, request.tool_call, uuid4().hex
+        emit = context.emit
         await emit(events.ToolStarted(shown, call["name"], json.dumps(call["args"], ensure_ascii=False)))
+        if context.turn.brokered and call["name"] not in self._granted:
+            return await brokered.make(context, shown, call)  # Also one that was not listed: refusals are audited.
         try:
             if call["name"] not in self._granted:
                 raise ValueError(f"{call['name']} is not one of this agent's tools")

@@ -46,6 +46,10 @@ class LatestCheckpoint(BaseCheckpointSaver[int]):
             checkpoint["channel_values"] = {**channels, "messages": list(self._saved_messages)}
             self._hold(checkpoint, metadata, [tuple(write) for write in writes])
 
+    @property
+    def messages(self) -> list[AnyMessage]:
+        return list(self._latest.checkpoint["channel_values"]["messages"]) if self._latest else []
+
     def save(self) -> dict[str, bytes | None]:
         assert self._latest
         channels = dict(self._latest.checkpoint["channel_values"])
