@@ -5,7 +5,7 @@ import base64
 import os
 import stat
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from msgspec import msgpack
 
 from pinfold_worker.broker import Lease
 from pinfold_worker.calls import tree
+from pinfold_worker.events import Warned
 from pinfold_worker.protocol import FILES_PATH, SKILLS_PATH, Entry, InputFile, Skills, Turn
 from pinfold_worker.workspace import Workspace, WorkspaceError
 
@@ -46,8 +47,8 @@ class Supplies:
         self._workspace = workspace
         self._skills = Skills("", {})
 
-    async def fetch(self, turn: Turn, lease: Lease) -> tuple[Inputs, list[tuple[str, str]]]:
-        """Put everything in its place. Also returns the code and message of each warning."""
+    async def fetch(self, turn: Turn, lease: Lease, emit: Callable[[Warned], Awaitable[None]]) -> Inputs:
+        """Put everything in its place."""
         files: list[InputFile] = []
         if turn.files and not turn.resume:
             files = msgpack.decode(await lease.post(FILES_PATH, None), type=list[InputFile])
@@ -57,8 +58,9 @@ class Supplies:
                 self._skills = msgpack.decode(await lease.post(SKILLS_PATH, None), type=Skills)
             # On every turn, so that what an agent did to them does not last.
             await asyncio.to_thread(_install, self._skills)
-        inputs = Inputs(list(self._attachments(files)), SKILLS if self._skills.digest else None)
-        return inputs, [file.warning for file in files if file.warning]
+        for warning in filter(None, (file.warning for file in files)):
+            await emit(Warned(*warning))
+        return Inputs(list(self._attachments(files)), SKILLS if self._skills.digest else None)
 
     def _place(self, files: list[InputFile]) -> None:
         for file in files:
@@ -71,7 +73,7 @@ class Supplies:
 
     def _attachments(self, files: list[InputFile]) -> Iterator[Attachment]:
         for file in files:
-            heading = f"Attached file {self._workspace / file.path} ({len(file.data)} bytes)"
+            heading = f"\n\nAttached file {self._workspace / file.path} ({len(file.data)} bytes)"
             if file.media_type is None:
                 yield Attachment("text/plain", f"{heading}. Its content is not shown here.")
             elif file.media_type == "text/plain":

@@ -107,7 +107,7 @@ class Turn(Message, frozen=True):
     model: ModelChoice
     builtin_tools: list[str]
     keep: bool
-    """False in a throwaway conversation, where state and files need be saved only when the turn waits."""
+    """False in a throwaway conversation, where only OUTPUTS need be saved unless the turn waits."""
     head: int = 0
     """How many turns are committed. A worker that holds another number restores first; 0 is empty."""
     state_format: str | None = None

@@ -15,12 +15,14 @@ from pinfold_worker.adapters import Adapter, TurnContext, TurnFailed
 from pinfold_worker.broker import Broker, Lease, Refused, StaleLease
 from pinfold_worker.changes import batched, state_changes
 from pinfold_worker.events import MAX_TEXT, Warned
+from pinfold_worker.inputs import InputsError, Supplies
 from pinfold_worker.outbox import Outbox, fitted
 from pinfold_worker.protocol import (
     CHANGES_PATH,
     COMMIT_PATH,
     FAIL_PATH,
     HEAD_PATH,
+    OUTPUTS,
     Assignment,
     Changes,
     Commit,
@@ -42,6 +44,7 @@ class Turns:
         self._adapter = adapter
         self._broker = broker
         self._workspace = Workspace(root)
+        self._supplies = Supplies(root)
         self._head: int | None = 0
         """The committed turn that the adapter and the workspace hold. None while they are past it."""
         self._current: tuple[str, Lease] | None = None
@@ -87,10 +90,11 @@ class Turns:
         held, self._head = self._head, None
         if held != turn.head:
             await self._restore(turn, lease)
-        context = TurnContext(turn, self._workspace.root, lease, outbox.emit)
+        inputs = await self._supplies.fetch(turn, lease, outbox.emit)
+        context = TurnContext(turn, self._workspace.root, lease, outbox.emit, inputs)
         output, waiting = await self._answer(context, outbox), context.tools.waiting
         try:
-            last = await self._stage(lease) if turn.keep or waiting else Changes()
+            last = await self._stage(lease, whole=turn.keep or waiting)
             # If the commit fails, the engine still names the old head, and so this worker restores it.
             self._head = turn.head + 1
             self._ended.add(turn.run)
@@ -149,9 +153,10 @@ class Turns:
             raise
         return await running
 
-    async def _stage(self, lease: Lease) -> Changes:
+    async def _stage(self, lease: Lease, whole: bool) -> Changes:
         """Send all batches of changes but the last, which goes with the commit."""
-        batches = batched(chain(state_changes(self._adapter.save()), self._workspace.changes()))
+        state = state_changes(self._adapter.save() if whole else {})
+        batches = batched(chain(state, self._workspace.changes(only=None if whole else OUTPUTS.encode())))
         batch, following = await asyncio.to_thread(lambda: (next(batches, Changes()), next(batches, None)))
         while following:
             await lease.post(CHANGES_PATH, batch)
@@ -162,6 +167,8 @@ class Turns:
 async def _report(lease: Lease, outbox: Outbox, error: Exception) -> None:
     if isinstance(error, Refused):
         # A batch of events was refused, so those after it cannot follow.
+        failure, events = TurnFailed("HarnessError", str(error)), _NO_EVENTS
+    elif isinstance(error, InputsError):
         failure, events = TurnFailed("HarnessError", str(error)), _NO_EVENTS
     elif isinstance(error, TurnFailed):
         failure, events = error, outbox.rest()

@@ -1,13 +1,14 @@
 """The contract between the worker and an agent SDK. See docs/harnesses.md."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Protocol
 
 from pinfold_worker.broker import Lease
 from pinfold_worker.events import WorkerEvent
+from pinfold_worker.inputs import Inputs
 from pinfold_worker.protocol import ANTHROPIC_PATH, OPENAI_PATH, Turn
 from pinfold_worker.tools import Toolbox
 
@@ -30,6 +31,8 @@ class TurnContext:
     """Its token is the key to everything that the broker serves. Read it for each request: it changes in mid-turn."""
     emit: Callable[[WorkerEvent], Awaitable[None]]
     """Shows an event to the user. Oversize text is split or cut."""
+    inputs: Inputs = field(default_factory=Inputs)
+    """The run's files, for the model, and the Agent's skills. Both are on disk already."""
 
     @cached_property
     def tools(self) -> Toolbox:

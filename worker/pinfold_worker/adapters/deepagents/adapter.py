@@ -7,11 +7,10 @@ import anthropic
 import langsmith
 import openai
 from deepagents import GeneralPurposeSubagentProfile, HarnessProfile, create_deep_agent, register_harness_profile
-from langchain_core.messages import HumanMessage
 from langchain_core.runnables import Runnable
 
 from pinfold_worker.adapters import TurnContext, TurnFailed
-from pinfold_worker.adapters.deepagents import brokered, tools
+from pinfold_worker.adapters.deepagents import brokered, inputs, tools
 from pinfold_worker.adapters.deepagents.models import GatewayTransport, chat_model
 from pinfold_worker.adapters.deepagents.narration import BROKEN, Narration, Narrator, model_failure
 from pinfold_worker.adapters.deepagents.state import STATE_FORMAT, THREAD, LatestCheckpoint, WholeHistory
@@ -48,16 +47,21 @@ class DeepAgents:
         if turn.options:
             raise TurnFailed("HarnessError", f"deepagents has no option {', '.join(sorted(turn.options))}")
         self._context, self._narrator = context, Narrator(context)
-        recipe = (turn.model, turn.instructions, sorted(turn.builtin_tools), context.model_url, context.workspace)
+        recipe = (
+            turn.model,
+            turn.instructions,
+            sorted(turn.builtin_tools),
+            context.model_url,
+            context.workspace,
+            context.inputs.skills,
+        )
         if self._built is None or self._built[0] != recipe:
             self._built = recipe, self._build(context)
         self._narrator.brokered = {tool.name: brokered.declared(tool) for tool in await context.tools.list()}
-        news = (
-            await brokered.resume(context, self._checkpoint.messages) if turn.resume else [HumanMessage(context.prompt)]
-        )
+        news = await brokered.resume(context, self._checkpoint.messages) if turn.resume else [inputs.message(context)]
         try:
             state = await self._built[1].ainvoke(
-                {"messages": news},
+                {"messages": news, **inputs.reload_skills(context)},
                 {"configurable": dict(THREAD), "callbacks": [self._narrator]},
                 durability="exit",
             )
@@ -72,14 +76,18 @@ class DeepAgents:
 
     def _build(self, context: TurnContext) -> Runnable[Any, Any]:
         turn = context.turn
-        backend = tools.backend(context.workspace)
-        files = tools.file_tools(backend, granted="files" in turn.builtin_tools)
+        backend = tools.backend(context.workspace, context.inputs.skills)
+        files = tools.file_tools(backend, granted="files" in turn.builtin_tools, skills=context.inputs.skills)
         own = [tools.shell_tool(context.workspace)] if "shell" in turn.builtin_tools else []
         return create_deep_agent(
             chat_model(turn.model, context.model_url, self._transport),
             own,
             system_prompt=turn.instructions or None,
-            middleware=[files, Narration({tool.name for tool in (*own, *files.tools)}, lambda: self._narrator)],
+            middleware=[
+                files,
+                *inputs.skills_middleware(context),
+                Narration({tool.name for tool in (*own, *files.tools)}, lambda: self._narrator),
+            ],
             backend=backend,
             state_schema=WholeHistory,
             checkpointer=self._checkpoint,

@@ -36,23 +36,32 @@ class _WorkspaceFiles(FilesystemBackend):
         return result
 
 
-def backend(workspace: Path) -> CompositeBackend:
+def skill_files(skills: Path) -> FilesystemBackend:
+    return _WorkspaceFiles(skills, virtual_mode=False)
+
+
+def backend(workspace: Path, skills: Path | None) -> CompositeBackend:
     files = _WorkspaceFiles(workspace, virtual_mode=False)
-    return CompositeBackend(default=files, routes={}, artifacts_root=str(workspace / ".deepagents"))
+    return CompositeBackend(
+        default=files,
+        routes={f"{skills}/": FilesystemBackend(skills, virtual_mode=True)} if skills else {},
+        artifacts_root=str(workspace / ".deepagents"),
+    )
 
 
-def file_tools(files: CompositeBackend, granted: bool) -> FilesystemMiddleware[Any, Any]:
+def file_tools(files: CompositeBackend, granted: bool, skills: Path | None) -> FilesystemMiddleware[Any, Any]:
     if granted:
         return FilesystemMiddleware(backend=files, tools=FILE_TOOLS)
     # The SDK cannot do without this middleware. It must not move long text to files that the model cannot read.
     middleware: FilesystemMiddleware[Any, Any] = FilesystemMiddleware(
-        backend=files,
+        backend=skill_files(skills) if skills else files,
         tools=["read_file"],
         system_prompt="",
         tool_token_limit_before_evict=None,
         human_message_token_limit_before_evict=None,
     )
-    middleware.tools = []
+    if skills is None:  # Otherwise the model has read_file, for its skills and nothing else.
+        middleware.tools = []
     return middleware
 
 
