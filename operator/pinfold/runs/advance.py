@@ -19,6 +19,8 @@ class Advanced:
     conversation: Conversation
     runs: dict[str, Run]
     seen: Observed
+    at: float
+    """Nothing that falls due later has been acted on."""
     deposed: list[str] = field(default_factory=list)
     """The cause of each fence that was closed on a worker."""
     interrupts: dict[str, list[Pending]] = field(default_factory=dict)
@@ -31,7 +33,7 @@ def advance(db: Tx, id_: str, owner: Owner | None, seen: Observed, digests: Dige
     conversation = conversations.lock_or_create(db, id_, owner, now) if owner else conversations.lock(db, id_)
     if conversation is None:
         return None
-    state = Advanced(conversation, runs.unfinished_or_among(db, id_, seen.requests), seen)
+    state = Advanced(conversation, runs.unfinished_or_among(db, id_, seen.requests), seen, now)
     for request in seen.requests.values():
         _admit(db, state, request, digests, now)
     while step := next_step(state.conversation, state.runs, state.seen, now):

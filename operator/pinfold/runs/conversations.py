@@ -199,7 +199,7 @@ class Conversations:
         first = decisions.first_in_line(state.runs, seen)
         due = [now + _POLL_SECONDS] if refusal or state.delegations else []
         if conversation.claim_name and not conversation.active_run:
-            due += [until for until in [decisions.idle_until(conversation, seen)] if until > now]
+            due += [until for until in [decisions.idle_until(conversation, seen)] if until > state.at]
         for run in state.runs.values():
             if (request := seen.requests.get(run.id)) is None:
                 continue

@@ -71,24 +71,20 @@ class Turns(RuleBasedStateMachine):
 
         self.runner.run(stir())
 
-    def _create(self, name, **spec):
-        spec = {"agent": "helper", "input": "hi"} | spec
-        self.objects.create("agentruns", {"metadata": {"name": name, "namespace": TEAM}, "spec": spec})
-
     @rule(turns=st.lists(requests, min_size=1, max_size=2), seed=seeds)
     def ask(self, turns, seed):
         """A name that is in use is deleted and made again."""
         for name, conversation, key in turns:
             if Key(TEAM, name) in self.objects.of["agentruns"]:
                 self.objects.delete("agentruns", Key(TEAM, name))
-            self._create(name, conversation=conversation, idempotencyKey=key)
+            self.system.add_run(name, conversation=conversation, idempotencyKey=key)
         self.stir(seed)
 
     async def _hurry(self, calls):
         """Get a turn this many calls on its way, since chance alone seldom does. Returns its attempt."""
         system = self.system
         if all(run.finished for run in system.runs()):
-            self._create(f"run-{self.objects.version}", conversation="x")
+            self.system.add_run(f"run-{self.objects.version}", conversation="x")
         for _ in range(100):
             moves = [move for replica in system.replicas for move in replica.moves()] or system.node_moves()
             if system.running() or not moves:

@@ -47,6 +47,10 @@ class System(World):
     def start_engine(self):
         self.engines.append(Engine(self))
 
+    def add_run(self, name, **spec):
+        spec = {"agent": "helper", "input": "hi"} | spec
+        self.objects.create("agentruns", {"metadata": {"name": name, "namespace": TEAM}, "spec": spec})
+
     def runs(self):
         return [AgentRun.model_validate(raw) for raw in self.objects.of["agentruns"].values()]
 
