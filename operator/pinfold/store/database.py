@@ -9,8 +9,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import alembic.command
 import alembic.config
 import alembic.util
+from psycopg.errors import ReadOnlySqlTransaction
 from sqlalchemy import Connection, Table, create_engine, event, exc, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine import ExceptionContext
 
 from pinfold.store.bus import CHANNEL, Bus
 from pinfold.store.errors import StoreTooNew, StoreUnavailable
@@ -50,6 +52,12 @@ def _configure_sqlite(connection: Any, _: object) -> None:
     )
 
 
+def _leave_old_primary(context: ExceptionContext) -> None:
+    """After a failover, pooled connections may lead to what is now a standby. This has them all made afresh."""
+    if isinstance(context.original_exception, ReadOnlySqlTransaction):
+        context.is_disconnect = True
+
+
 class Store:
     """Runs transactions in threads: one hop for a whole transaction costs less than one for each statement."""
 
@@ -60,6 +68,7 @@ class Store:
         if self.shared:
             parsed = parsed.set(drivername="postgresql+psycopg", query=_POSTGRES_DEFAULTS | dict(parsed.query))
         self._engine = create_engine(parsed, hide_parameters=True, pool_size=2 * _THREADS)
+        event.listen(self._engine, "handle_error", _leave_old_primary)
         if not self.shared:
             event.listen(self._engine, "connect", _configure_sqlite)
         self._readers = ThreadPoolExecutor(_THREADS, "store-read")

@@ -1,6 +1,8 @@
+import psycopg
 import pytest
 
 from pinfold.store.bus import CONVERSATION
+from pinfold.store.database import Store
 from pinfold.store.errors import StoreUnavailable
 
 
@@ -18,3 +20,15 @@ async def test_a_commit_whose_reply_the_database_lost_still_wakes_the_reconciler
         await chat.commit(lease)
     await chat.commit(lease)
     assert (await chat.row()).head == 1 and woken == [chat.id]
+
+
+async def test_connections_to_a_database_that_turned_read_only_are_not_kept(postgres_server, postgres_url):
+    """After a failover they lead to the old primary, and would refuse every write for ever."""
+    store, name = Store(postgres_url), postgres_url.rpartition("/")[2]
+    with psycopg.connect(f"{postgres_server.url}/postgres", autocommit=True) as admin:
+        admin.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
+        with pytest.raises(StoreUnavailable, match="ReadOnly"):
+            await store.migrate()
+        admin.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
+    await store.migrate()
+    store.close()
