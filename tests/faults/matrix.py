@@ -11,6 +11,7 @@ from tests.cluster.harness.kube import eventually
 from tests.cluster.harness.runs import Runs, reason
 from tests.cluster.harness.scratch import scratch_namespace
 from tests.faults.chats import Chat, audit_all, signal_worker, taken_pods, tiny_profile
+from tests.faults.plane import Replica
 
 VICTIMS = ("operator", "engine", "worker")
 
@@ -49,6 +50,11 @@ def expected(victim, step):
     return step.if_worker_killed if victim == "worker" else UNHARMED
 
 
+def _each(action, things):
+    with ThreadPoolExecutor(len(things)) as threads:
+        list(threads.map(action, things))
+
+
 class Matrix:
     def __init__(self, plane, chats):
         self.plane = plane
@@ -64,8 +70,13 @@ class Matrix:
         """Returns each step's outcome, having checked that all conversations go on from the right place."""
         try:
             for last in (False, True):
-                self._hold([step for step in STEPS if step.stops_the_store == last])
-            self._kill(victim)
+                steps = [step for step in STEPS if step.stops_the_store == last]
+                self._hold(steps)
+                # Workers go in two lots, to keep the store's wait short: PostgreSQL ends an idle transaction.
+                if victim == "worker":
+                    _each(self._kill_worker, [self.chats[step.name] for step in steps])
+            if victim != "worker":
+                _each(Replica.kill, self.plane.replicas[victim])
         finally:
             self.plane.reset()
             for chat in self.chats.values():
@@ -91,13 +102,6 @@ class Matrix:
                 self.plane.wait_reached(step.name, chat.kube.namespace)
             if step.shows_output:
                 chat.wait_shown(self.plane)
-
-    def _kill(self, victim):
-        with ThreadPoolExecutor(len(STEPS)) as threads:
-            if victim == "worker":
-                list(threads.map(self._kill_worker, self.chats.values()))
-            else:
-                list(threads.map(lambda replica: replica.kill(), self.plane.replicas[victim]))
 
     def _kill_worker(self, chat):
         [pod] = taken_pods(chat.kube, chat.kube.namespace)

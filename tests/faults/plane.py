@@ -82,15 +82,22 @@ class Plane:
             eventually(lambda: len(self.kube.list("Pod", labels=labels)) == wanted)  # noqa: B023
             self.replicas[component] = [Replica(pod) for pod in self.kube.list("Pod", labels=labels)]
 
+    def stop_engines(self):
+        """Before a change of store. Besides, a Deployment that turns to Recreate in mid-rollout is stuck for good."""
+        self.kube.patch("Deployment", "pinfold-engine", {"spec": {"replicas": 0}})
+        eventually(lambda: not self.kube.list("Pod", labels="app.kubernetes.io/component=engine"), timeout=60)
+
     def on_sqlite(self):
         """An upgrade of the chart leaves the launcher in place."""
         if self.url:
+            self.stop_engines()
             upgrade()
             self.url = None
         self.settle()
 
     def on_postgres(self, url):
         self.url = url
+        self.stop_engines()
         self.kube.apply(self.kube.manifest("Secret", NAME, stringData={"url": url}))
         upgrade({"database": {"secretRef": {"name": NAME, "key": "url"}}, "engine": {"replicas": 2}})
         self.settle()
@@ -137,6 +144,8 @@ def launched(admin):
         plane.settle()
         yield plane
     finally:
+        if plane.url:
+            plane.stop_engines()
         plane.mount(False)
         plane.on_sqlite()
         for kind in ("ConfigMap", "Secret"):

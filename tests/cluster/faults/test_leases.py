@@ -11,6 +11,7 @@ from tests.cluster.harness.kube import condition, has
 from tests.cluster.harness.network import Network
 from tests.cluster.harness.runs import SANDBOXES, Runs, reason
 from tests.faults.chats import Chat, audit_all, signal_worker, tiny_profile
+from tests.faults.worker.tiny_harness import IMPATIENT
 
 SILENT = "{hold}\n/say done"
 SPEAKING = "/say half\n{hold}\n/say whole"
@@ -29,11 +30,12 @@ def runs(module_kube, scripted_model):
 
 @pytest.fixture(scope="module")
 def turns(plane, runs, tiny):
-    """A held turn for each test. The first two workers are already silent."""
+    """A held turn for each test. The first three workers are already silent."""
     usual = tiny_profile(runs.kube, tiny)
     cases = {
         "frozen": (usual, SILENT),
         "zombie": (usual, SPEAKING),
+        "orphan": (usual, f"{IMPATIENT}\n{SILENT}"),
         "evicted": (usual, SILENT),
         "doomed": (usual, SILENT),
         "old": (tiny_profile(runs.kube, tiny, maxLifetime="2s"), SPEAKING),
@@ -52,18 +54,22 @@ def turns(plane, runs, tiny):
         chat.first_pod = chat.first["status"]["pod"]
 
     chats.zombie.wait_shown(plane)
-    for operator in plane.operators:
-        operator.control.linger(chats.zombie.first_pod["name"])
-    network = Network()
+    network, cut_off = Network(), [chats.zombie.first_pod, chats.orphan.first_pod]
     try:
-        network.cut_off(chats.zombie.first_pod["uid"])
+        for pod in cut_off:
+            for operator in plane.operators:
+                operator.control.linger(pod["name"])
+            network.cut_off(pod["uid"])
+        chats.orphan.states = runs.kube.states("Pod", chats.orphan.first_pod["name"], SANDBOXES, timeout=60)
+        next(chats.orphan.states)
         chats.zombie.network = network
         assert signal_worker(runs.kube, chats.frozen.first_pod["name"], "STOP").returncode == 0
         chats.frozen.since = time.time()
         yield chats
     finally:
         network.restore()
-        runs.kube.delete("Pod", chats.zombie.first_pod["name"], SANDBOXES, grace=1)
+        for pod in cut_off:
+            runs.kube.delete("Pod", pod["name"], SANDBOXES, grace=1)
 
 
 def replacement(chat, generation=2):
@@ -134,6 +140,12 @@ def test_a_frozen_worker_is_noticed_within_15_seconds(turns):
     chat.kube.wait("AgentRun", chat.turns[-1], lambda run: run["status"]["attempts"] == 2)
     chat.release()
     assert outcome(chat) == ("Succeeded", 2, 2)
+
+
+def test_an_orphaned_worker_stops_itself(turns):
+    """Its five minutes were cut to seconds. Had the kubelet ended it, the code would be 137."""
+    containers = (state for pod in turns.orphan.states if pod for state in pod["status"].get("containerStatuses", []))
+    assert next(one["state"]["terminated"]["exitCode"] for one in containers if "terminated" in one["state"]) == 1
 
 
 def test_a_zombie_has_every_kind_of_call_refused(plane, turns):

@@ -39,10 +39,9 @@ def chats(cells):
     return list(cells.chats.values())
 
 
-@pytest.mark.parametrize("victim", ["engine", "worker"])
-def test_a_kill_at_every_step(cells, victim):
-    """The operator does not know which store is in use. Its row is in tests/soak."""
-    matrix.check(cells, victim)
+def test_a_kill_of_both_engines_at_every_step(cells):
+    """The other victims' rows on this store are in tests/soak."""
+    matrix.check(cells, "engine")
 
 
 @contextmanager
@@ -119,7 +118,6 @@ def store_refusing(cluster_postgres, database, how):
             yield
         finally:
             connection.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
-            connection.execute(sessions)
 
 
 @pytest.mark.parametrize("how", ["down", "read-only"])

@@ -69,7 +69,7 @@ def wrap_kube():
         return await replace_status(self, resource, key, version, status)
 
     async def lenient_delete(self, resource, key, **options):
-        return await delete(self, resource, key, **options | ({"grace_seconds": 400} if key.name in lingering else {}))
+        return await delete(self, resource, key, **options | ({"grace_seconds": 120} if key.name in lingering else {}))
 
     Kube.request, Kube.replace_status, Kube.delete = counted_request, held_status, lenient_delete
 

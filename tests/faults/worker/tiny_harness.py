@@ -14,11 +14,12 @@ from pathlib import Path
 import aiohttp
 from msgspec import msgpack
 
-from pinfold_worker import protocol
+from pinfold_worker import channel, protocol
 from pinfold_worker.events import TextDelta, TextEnded, TextStarted, Warned
 
 LEASE_FILE = Path("/tmp/lease")
 TRY_OLD_LEASE = "!old-lease"
+IMPATIENT = "!impatient"
 MARK = "written-by-a-zombie"
 
 
@@ -79,6 +80,8 @@ class Tiny:
             turns.seek(0)
             found = {"state": history, "file": turns.read().split(), "pod": socket.gethostname()}
             print(label, file=turns)
+        if IMPATIENT in context.turn.input:
+            channel.ORPHANED_SECONDS = 8
         if TRY_OLD_LEASE in context.turn.input and "token" in self.state:
             # Its commit is left out: that is answered as the resend of one that has succeeded.
             kinds = ("events", "changes", "fail")
