@@ -5,7 +5,7 @@ VENV := .venv/installed
 # Without cached bytecode, each process that imports an agent SDK takes ten seconds to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help venv tools up down demo image test lint unit cluster-test bench soak lock crds
+.PHONY: help venv tools up down demo demo-tools image test lint unit cluster-test bench soak lock crds
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -30,6 +30,9 @@ down: $(VENV) ## Remove the local cluster
 
 demo: up ## Run an agent on the local cluster, and print its answer
 	@$(BIN)/python -m hack demo
+
+demo-tools: up ## Deploy examples/tools: an MCP server, an approval and a subagent
+	@$(BIN)/python -m hack demo-tools
 
 image: $(VENV) ## Build the worker image for HARNESS, and load it if the cluster runs
 	@$(BIN)/python -m hack image worker-$(HARNESS)

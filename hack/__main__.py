@@ -4,7 +4,7 @@ import argparse
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from hack import demo, install, routes, tools
+from hack import demo, demo_tools, install, routes, tools
 from hack.cluster import Cluster
 from hack.images.recipes import Image
 from hack.images.shipping import build, ship
@@ -62,6 +62,7 @@ def main() -> None:
         "up": up,
         "down": down,
         "demo": demo.main,
+        "demo-tools": demo_tools.main,
         "tools": install_test_tools,
         "image": image,
     }.items():

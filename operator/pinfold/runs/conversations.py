@@ -12,7 +12,7 @@ from prometheus_client import Counter
 
 from pinfold.api import AgentRun, SandboxClaim
 from pinfold.kube.client import Kube
-from pinfold.kube.errors import Conflict, Forbidden, NotFound
+from pinfold.kube.errors import Conflict, Forbidden, Invalid, NotFound
 from pinfold.kube.resources import Key
 from pinfold.runs import decisions, status
 from pinfold.runs.advance import KEY_IN_USE, Advanced, advance
@@ -183,7 +183,7 @@ class Conversations:
                     cache.put(await self._kube.create(cache.resource, body))
                 except Conflict:
                     pass
-                except Forbidden as error:
+                except (Forbidden, Invalid) as error:  # A quota, or an admission policy.
                     return Wait("SubagentRefused", error.message)
         return None
 
