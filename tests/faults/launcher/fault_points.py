@@ -75,7 +75,7 @@ def wrap_kube():
 
 
 def wrap_store():
-    from pinfold.store import fence, runs, turns
+    from pinfold.store import calls, fence, runs, tool_calls, turns
     from pinfold.store.database import Store
 
     read, write = Store.read, Store.write
@@ -96,11 +96,17 @@ def wrap_store():
             boundary(f"inside {name}")
             return result
 
+        if armed and work is tool_calls.begin:
+            await pause("call received", (await read(self, runs.require, args[0].run)).namespace)
         await pause("commit sent", namespace)
         boundary(f"before {name}")
         result = await write(self, transaction)
         boundary(f"after {name}")
         await pause("commit unanswered", namespace)
+        if work is tool_calls.begin and result.go:
+            await pause("call journalled", result.call.namespace)
+        if work is calls.settle:
+            await pause("result stored", result.namespace)
         return result
 
     Store.read, Store.write = held_read, held_write
