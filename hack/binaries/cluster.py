@@ -36,7 +36,9 @@ class BinariesCluster:
         return STARTED.exists() and _node_pid() is not None
 
     def start(self) -> None:
-        _remove_node()
+        if STATE.exists():
+            with step("clear away a cluster that has stopped"):
+                _remove_node()
         debian.daemons()
         pause = single_program("pause", Path(shutil.which("catatonit") or "catatonit"), "-P")
         coredns = single_program("coredns", tools.servers() / "bin/coredns")

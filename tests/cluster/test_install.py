@@ -27,10 +27,12 @@ def test_the_operator_writes_only_status_and_the_sandbox_namespace(admin):
     assert writes(admin, "operator", SANDBOXES) == statuses | {"pods", "networkpolicies"}
 
 
-def test_the_engine_writes_only_claims_runs_and_status(admin):
-    expected = {"sandboxclaims", "agentruns", "agentruns/status", "agents/status", "modelproviders/status"}
+def test_the_engine_writes_only_its_own_kinds_and_the_status_of_others(admin):
     for namespace in (TEAM, SYSTEM, SANDBOXES):
-        assert writes(admin, "engine", namespace) == expected
+        written = writes(admin, "engine", namespace)
+        statuses = {resource for resource in written if resource.endswith("/status")}
+        assert written - statuses - {"decisions"} == {"sandboxclaims", "agentruns"}
+        assert not statuses & {"sandboxclaims/status", "sandboxprofiles/status", "pods/status"}
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ data:
   Corefile: |
     .:53 {
       errors
+      log
       ready
       kubernetes cluster.local in-addr.arpa
     }
