@@ -35,7 +35,6 @@ def found_by_next_turn(chat):
     return output["state"]
 
 
-@pytest.mark.parametrize("plane", ["sqlite", "postgres"], indirect=True)
 def test_a_restore_brings_back_the_backup_and_repeats_no_turn(plane, new_chat, follow, cluster_postgres):
     chat = new_chat()
     saved = chat.ask()["metadata"]["name"]

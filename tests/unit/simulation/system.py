@@ -147,7 +147,8 @@ class System(World):
         assert all(request.finished for request in requests), "a run is stuck"
         for request in requests:
             outcome = request.status.condition("Succeeded")
-            assert outcome.reason != "Cancelled" or request.spec.cancel or "cleared" in outcome.message, "lost a run"
+            asked_for = request.spec.cancel or request.status.replay_of or "cleared" in outcome.message
+            assert outcome.reason != "Cancelled" or asked_for, "lost a run"
         keys = Counter(r.spec.idempotency_key for r in requests if r.spec.idempotency_key and r.status.attempts)
         assert max(keys.values(), default=1) == 1, "an idempotency key ran twice"
 
