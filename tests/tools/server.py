@@ -83,7 +83,7 @@ class Parcels:
         async def replay():
             return body.pop() if body else await receive()
 
-        await (self._instead(await request.json(), request.headers) or self._app)(scope, replay, send)
+        return await (self._instead(await request.json(), request.headers) or self._app)(scope, replay, send)
 
     def _instead(self, message, headers):
         if self.down:

@@ -94,9 +94,14 @@ class Listing:
     def __init__(self, upstream: Upstream) -> None:
         self.upstream = upstream
         self.offers: dict[str, Offer | None] | None = None
-        self.fault: ServerFault | None = None
+        self._fault: ServerFault | None = None
         self._due = self._patient_until = -math.inf
         self._task: asyncio.Task[None] | None = None
+
+    @property
+    def fault(self) -> ServerFault | None:
+        """Why the latest look failed. A server that has never answered counts as down."""
+        return self._fault or (faults.unreachable() if self.offers is None else None)
 
     def expire(self) -> None:
         self._due = -math.inf
@@ -104,7 +109,7 @@ class Listing:
     def renewal(self) -> asyncio.Task[None]:
         """The latest, which is started now if one is due."""
         if self._task is None or (self._task.done() and time.monotonic() >= self._due):
-            patience = _LATER_PATIENCE if self.fault else _FIRST_PATIENCE if self.offers is None else 0
+            patience = _LATER_PATIENCE if self._fault else _FIRST_PATIENCE if self.offers is None else 0
             self._task, self._patient_until = asyncio.create_task(self._renew()), time.monotonic() + patience
         return self._task
 
@@ -121,9 +126,9 @@ class Listing:
     async def _renew(self) -> None:
         try:
             async with asyncio.timeout(DISCOVERY_SECONDS):
-                self.offers, self.fault = await discover(self.upstream), None
+                self.offers, self._fault = await discover(self.upstream), None
         except TimeoutError:
-            self.fault = faults.timed_out(DISCOVERY_SECONDS)
+            self._fault = faults.timed_out(DISCOVERY_SECONDS)
         except ServerFault as fault:
-            self.fault = fault
+            self._fault = fault
         self._due = time.monotonic() + (RETRY_SECONDS if self.fault else FRESH_SECONDS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pinfold.store.records import Reply
 
 UNAVAILABLE = "ToolServerUnavailable"
+REJECTED = "ToolServerRejected"
 
 
 @dataclass
@@ -38,7 +39,7 @@ def from_status(status: int) -> ServerFault:
         case _ if status >= 500 or status == 408:
             return ServerFault(UNAVAILABLE, f"answered {status}", passing=True, maybe_done=True)
         case _ if status >= 400:
-            return ServerFault("ToolServerRejected", f"answered {status}. Check its url")
+            return ServerFault(REJECTED, f"answered {status}. Check its url")
         case _:
             return bad_reply(f"answered {status}, and redirects are not followed")
 

@@ -5,6 +5,8 @@ import json
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
+
 MARK = "[redacted]"
 _SHORTEST_FORM = 8
 
@@ -21,11 +23,16 @@ def forms_of(token: str) -> list[str]:
 
 
 def redacted(value: Any, forms: list[str]) -> Any:
+    encoded = msgspec.json.encode(value)
+    return _replaced(value, forms) if any(msgspec.json.encode(form)[1:-1] in encoded for form in forms) else value
+
+
+def _replaced(value: Any, forms: list[str]) -> Any:
     if isinstance(value, str):
         for form in forms:
             value = value.replace(form, MARK)
     elif isinstance(value, list):
-        return [redacted(item, forms) for item in value]
+        return [_replaced(item, forms) for item in value]
     elif isinstance(value, dict):
-        return {redacted(key, forms): redacted(item, forms) for key, item in value.items()}
+        return {_replaced(key, forms): _replaced(item, forms) for key, item in value.items()}
     return value

@@ -48,7 +48,7 @@ def reply_of(raw: Json, limit: int) -> Reply:
     except msgspec.ValidationError:
         raise faults.bad_reply() from None
     if result.result_type != "complete":
-        raise ServerFault("ToolServerRejected", "asked for more input, which Pinfold does not give", maybe_done=True)
+        raise ServerFault(faults.REJECTED, "asked for more input, which Pinfold does not give", maybe_done=True)
     structured, blocks = result.structured_content, result.content
     if not blocks and structured is not None:
         blocks = [_Text(msgspec.json.encode(structured).decode())]

@@ -87,7 +87,7 @@ class ToolServers:
             yield from (_missing(grant, name, route.reason, route.message) for name in grant.allow)
             return
         listing, rules = self.listing(route), {rule.name: rule for rule in route.server.spec.tools}
-        fault = listing.fault or (faults.unreachable() if listing.offers is None else None)
+        fault = listing.fault
         for name in grant.allow:
             rule = rules.get(name) or ToolRule(name=name)
             if rule.deny:
@@ -133,7 +133,7 @@ class ToolServers:
         return Upstream(self._http, route.server.spec.url, route.token)
 
     def _kept(self, kept: OrderedDict[object, T], key: object, make: Callable[[], T]) -> T:
-        found = kept[key] = kept.pop(key, None) or make()
+        found = kept[key] = kept.pop(key) if key in kept else make()
         if len(kept) > MAX_KEPT:
             task = asyncio.create_task(kept.popitem(last=False)[1].close())
             self._closing.add(task)

@@ -71,8 +71,8 @@ class Upstream:
             except _SessionGone:
                 self._drop(agreed)
             except ServerFault as fault:
-                if not fault.quote and not fault.passing:
-                    self._drop(agreed)  # The server may have been replaced by one that speaks another version.
+                if fault.reason == faults.REJECTED and not fault.quote:
+                    self._drop(agreed)  # Some servers say 400 to a session, or a version, that they no longer know.
                 raise
         raise faults.from_status(404)
 
@@ -139,7 +139,7 @@ class Upstream:
         if error := message.error:
             quote = redacted(error.message, self._secret)[:1000] or "It gave no reason."
             begun = error.code not in _NOT_BEGUN
-            raise ServerFault("ToolServerRejected", "answered with an error", maybe_done=begun, quote=quote)
+            raise ServerFault(faults.REJECTED, "answered with an error", maybe_done=begun, quote=quote)
         if message.result is None or too_deep(message.result):
             raise faults.bad_reply()
         result: Json = redacted(message.result, self._secret)

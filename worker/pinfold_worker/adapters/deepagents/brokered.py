@@ -20,7 +20,7 @@ STAND_IN = "This call waited for a person or a subagent, and the turn was ended 
 
 def declared(tool: BrokeredTool) -> dict[str, Any]:
     """The form that both vendors' clients take."""
-    parameters = {"properties": {}} | tool.schema
+    parameters: dict[str, Any] = {"properties": {}} | tool.schema
     return {
         "type": "function",
         "function": {"name": tool.name, "description": tool.description, "parameters": parameters},
