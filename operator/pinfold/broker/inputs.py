@@ -16,7 +16,7 @@ from pinfold_worker.protocol import FILES_PATH, SKILLS_PATH, Skills
 
 
 def _not_yet(wait: Wait) -> Refusal:
-    """All was well when the turn was planned. This replica is behind, or an edit has come between; so the worker waits."""
+    """It was there when the turn was planned. This replica is behind, or an edit came between, so the worker waits."""
     return Refusal(422 if wait.final else 503, "content_unavailable", wait.message)
 
 

@@ -39,7 +39,8 @@ def _named(files: Files) -> Iterator[tuple[str, Source]]:
 
 def inline(files: Files) -> list[Json]:
     """As spec.files has them."""
-    room, found = MAX_INLINE_BYTES, {}
+    room = MAX_INLINE_BYTES
+    found: dict[str, str] = {}
     for name, source in _named(files):
         if not is_relative_path(name):
             raise errors.Invalid(f"{name!r} cannot be the path of a file in the workspace")

@@ -1,4 +1,4 @@
-"""The files that a run made or changed under outputs/. They are entries that the run owns, so later turns leave them be."""
+"""The files that a run made or changed under outputs/. The run owns these entries, so later turns leave them be."""
 
 import stat
 from typing import NamedTuple

@@ -15,6 +15,8 @@ OWNER_PREFIX = "sandbox:"
 
 _BATCH = 1000
 _c = calls.c
+# The range is for the index, and is in letters because collations differ over punctuation.
+_OF_SANDBOXES = (_c.conversation.between("sandbox", "sandboy"), _c.conversation.startswith(OWNER_PREFIX))
 
 
 class Sandbox(NamedTuple):
@@ -45,5 +47,5 @@ def begin_connection(db: Tx, sandbox: Sandbox, target: str, refusal: str | None,
 
 def remove_calls(db: Tx, before: float) -> int:
     """One batch of those that began before then."""
-    old = select(_c.run, _c.id).where(_c.conversation.startswith(OWNER_PREFIX), _c.started_at < before).limit(_BATCH)
+    old = select(_c.run, _c.id).where(*_OF_SANDBOXES, _c.started_at < before).limit(_BATCH)
     return db.execute(delete(calls).where(tuple_(_c.run, _c.id).in_(old))).rowcount

@@ -18,7 +18,7 @@ _DROPPED = re.compile(
     rb"host|connection|keep-alive|proxy-.*|te|trailer|upgrade|http2-settings|forwarded"
     rb"|x[-_](forwarded[-_](host|server)|host|original[-_](host|url)|rewrite[-_]url|http[-_]host[-_]override)"
 )
-_CLOSE = (b"connection", b"close")
+_CLOSE = (b"Connection", b"close")
 
 
 def target_of(request: h11.Request) -> Target:

@@ -12,7 +12,7 @@ from pinfold_worker.protocol import InputFile
 
 MAX_FILE_BYTES = 16 * 2**20
 # What a model is given stays in the history, and is sent again with every later call.
-MAX_SHOWN_TEXT_BYTES = 200_000
+MAX_SHOWN_TEXT_BYTES = 150_000
 MAX_SHOWN_MEDIA_BYTES = 4 * 2**20
 
 TEXT = "text/plain"

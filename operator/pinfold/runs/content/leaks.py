@@ -20,7 +20,8 @@ _SHAPES = {
 _PLACES = {
     "a password in a URL": rb"://[^\s:/@]{0,100}:([^\s/@$<{]{8,200})@",
     "a bearer token": rb"Bearer ([-\w.+/=]{24,})",
-    "a secret value": rb"(?i:secret|token|passw(?:or)?d|api[-_]?key|access[-_]?key)[\"']? {0,9}[:=] {0,9}[\"']?([-\w+/=!@#%^&*]{16,})",
+    "a secret value": rb"(?i:secret|token|passw(?:or)?d|api[-_]?key|access[-_]?key)"
+    rb"[\"']? {0,9}[:=] {0,9}[\"']?([-\w+/=!@#%^&*]{16,})",
 }
 _PLACEHOLDER = re.compile(rb"example|your|xxxx|0000|placeholder|changeme|redacted", re.IGNORECASE)
 # Words have few changes between letters and digits, or none.

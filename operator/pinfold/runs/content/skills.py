@@ -80,7 +80,7 @@ def _scanned(reference: SkillRef, config_map: ConfigMap) -> Skill | Wait:
 def _laid_out(keys: Mapping[str, bytes], moves: Mapping[str, str]) -> dict[str, bytes]:
     if len(keys) > MAX_FILES:
         raise _Blocked("it", f"has more than {MAX_FILES} files")
-    for key in moves.keys() - keys.keys():
+    for key in sorted(moves.keys() - keys.keys()):
         raise _Blocked(key, "is in items, but not in the ConfigMap")
     files: dict[str, bytes] = {}
     for key, data in sorted(keys.items()):
@@ -90,7 +90,8 @@ def _laid_out(keys: Mapping[str, bytes], moves: Mapping[str, str]) -> dict[str, 
         if path in files:
             raise _Blocked(path, "is the path of two files")
         files[path] = data if text is None else text.replace("\r\n", "\n").encode()
-    for path in files.keys() & {str(parent) for path in files for parent in PurePosixPath(path).parents}:
+    folders = {str(parent) for path in files for parent in PurePosixPath(path).parents}
+    for path in sorted(files.keys() & folders):
         raise _Blocked(path, "is both a file and a folder")
     return files
 

@@ -7,6 +7,7 @@ import anthropic
 import langsmith
 import openai
 from deepagents import GeneralPurposeSubagentProfile, HarnessProfile, create_deep_agent, register_harness_profile
+from deepagents.middleware.summarization import create_summarization_middleware
 from langchain_core.runnables import Runnable
 
 from pinfold_worker.adapters import TurnContext, TurnFailed
@@ -79,12 +80,14 @@ class DeepAgents:
         backend = tools.backend(context.workspace, context.inputs.skills)
         files = tools.file_tools(backend, granted="files" in turn.builtin_tools, skills=context.inputs.skills)
         own = [tools.shell_tool(context.workspace)] if "shell" in turn.builtin_tools else []
+        model = chat_model(turn.model, context.model_url, self._transport)
         return create_deep_agent(
-            chat_model(turn.model, context.model_url, self._transport),
+            model,
             own,
             system_prompt=turn.instructions or None,
             middleware=[
                 files,
+                create_summarization_middleware(model, backend, token_counter=inputs.count_tokens),
                 *inputs.skills_middleware(context),
                 Narration({tool.name for tool in (*own, *files.tools)}, lambda: self._narrator),
             ],

@@ -1,13 +1,19 @@
 """Input files and skills, as the SDK takes them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from deepagents.middleware.skills import SkillsMiddleware
-from langchain_core.messages import HumanMessage
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.messages import HumanMessage, convert_to_messages
+from langchain_core.messages.utils import count_tokens_approximately
 
 from pinfold_worker.adapters import TurnContext
 from pinfold_worker.adapters.deepagents.tools import skill_files
 from pinfold_worker.inputs import Attachment
+
+_PDF_TOKENS = 5000
+_CHARACTERS_PER_TOKEN = 3.3
 
 
 def message(context: TurnContext) -> HumanMessage:
@@ -25,7 +31,18 @@ def _block(attachment: Attachment) -> dict[str, Any]:
     return {"type": "file", **inline, "extras": {"filename": attachment.name}}
 
 
-def skills_middleware(context: TurnContext) -> list[SkillsMiddleware[Any, Any]]:
+def count_tokens(messages: Iterable[Any], *, tools: Any = None) -> int:
+    """The SDK counts a PDF's base64 as text, and would summarise it away at once. A real overflow is still handled."""
+    counted, pdfs = [], 0
+    for one in convert_to_messages(messages):
+        blocks = one.content if isinstance(one.content, list) else []
+        rest = [block for block in blocks if isinstance(block, str) or block.get("type") != "file"]
+        pdfs += len(blocks) - len(rest)
+        counted.append(one.model_copy(update={"content": rest}) if len(rest) < len(blocks) else one)
+    return count_tokens_approximately(counted, tools=tools, chars_per_token=_CHARACTERS_PER_TOKEN) + pdfs * _PDF_TOKENS
+
+
+def skills_middleware(context: TurnContext) -> list[AgentMiddleware[Any, Any, Any]]:
     skills = context.inputs.skills
     return [SkillsMiddleware(backend=skill_files(skills), sources=[(str(skills), "Agent")])] if skills else []
 
