@@ -1,12 +1,14 @@
 """Which change wakes which reconciler."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from pinfold.api import SandboxClaim, SandboxProfile
 from pinfold.kube.client import Kube
+from pinfold.kube.errors import KubeError
 from pinfold.kube.queue import WorkQueue
 from pinfold.kube.resources import PODS, Key
 from pinfold.sandboxes.claims import Claims
@@ -15,6 +17,7 @@ from pinfold.sandboxes.pools import Pools
 from pinfold.sandboxes.settings import ENGINE_SERVICE, Settings
 from pinfold.sandboxes.view import View
 
+log = logging.getLogger(__name__)
 Queues = Callable[..., WorkQueue[Any]]
 
 
@@ -121,9 +124,14 @@ class Controller:
 
     async def lead(self) -> None:
         try:
-            term = await self.begin()
+            while self.term is None:
+                try:
+                    await self.begin()
+                except KubeError:
+                    log.exception("cannot list pods")
+                    await asyncio.sleep(1)
             async with asyncio.TaskGroup() as tasks:
-                for queue in term.queues:
+                for queue in self.term.queues:
                     tasks.create_task(queue.run())
         finally:
             self.term = None

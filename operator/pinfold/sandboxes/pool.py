@@ -8,7 +8,7 @@ from prometheus_client import Counter
 
 from pinfold.api import SandboxProfile
 from pinfold.api.claim import Reason
-from pinfold.kube.errors import Conflict, Forbidden, Invalid, NotFound
+from pinfold.kube.errors import ApiError, Conflict
 from pinfold.kube.resources import PODS, Key
 from pinfold.sandboxes import podspec
 from pinfold.sandboxes import pool_rules as rules
@@ -148,7 +148,7 @@ class Pool:
     def _tell_claims(
         self, profile: SandboxProfile, served: list[Key], capped: set[str], supply: int, trouble: Cause | None
     ) -> None:
-        rest = Cause(Reason.AT_CAPACITY, f"All {profile.spec.max_pods} pods that {self._name} allows are in use.")
+        rest = Cause(Reason.AT_CAPACITY, f"All the pods that maxPods of {self._name} allows are in use.")
         self.starved = max(0, len(served) - supply) if trouble == rules.QUOTA else 0
         if self.starved:
             served, rest = served[:supply], rules.QUOTA
@@ -168,10 +168,11 @@ class Pool:
         except Conflict:
             outcome = "exists"
             await view.pods.refresh(view.kube, key)
-        except (Forbidden, Invalid, NotFound) as error:
-            outcome = "refused"
+        except ApiError as error:
+            outcome = "refused" if error.status < 500 else "failed"
             self._setback = rules.set_back(self._setback, rules.refused(error, key.name), view.clock())
-        self._unsettled_id = None
+        if outcome != "failed":
+            self._unsettled_id = None
         _CREATES.labels(self._name, outcome).inc()
         self._again(view.clock())
         return outcome == "created"

@@ -128,13 +128,13 @@ async def test_workers_that_never_announce_stall_the_profile_and_are_given_up(wo
 async def test_a_create_whose_reply_was_lost_is_not_made_twice(world):
     await world.settle()
     operator = world.operators[0]
-    world.lagging = ("pods",)
+    world.lagging, world.workers_start = ("pods",), False
     world.add_profile(warm={"min": 1})
     while not world.pods():
         await world.play(operator.moves(world.lagging)[0])
     operator.break_connections()
     await world.settle(5)
-    assert len(world.pods()) == 1
+    assert len({raw["metadata"]["uid"] for _, raw in world.objects.history["pods"]}) == 1
 
 
 async def test_an_idle_pod_whose_worker_died_is_not_offered(world):

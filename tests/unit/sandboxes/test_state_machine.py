@@ -1,7 +1,6 @@
 """Two leaders at once, lagging watches, lost replies and crashes, in any order, over the real reconcilers."""
 
 import asyncio
-import os
 import random
 
 from hypothesis import HealthCheck, settings
@@ -145,7 +144,7 @@ class Sandboxes(RuleBasedStateMachine):
 
 TestSandboxes = Sandboxes.TestCase
 TestSandboxes.settings = settings(
-    max_examples=int(os.environ.get("EXAMPLES", 60)),
+    max_examples=60,
     stateful_step_count=25,
     derandomize=True,
     database=None,
