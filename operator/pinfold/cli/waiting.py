@@ -47,7 +47,7 @@ class WaitingRenderer(Renderer):
 
 
 class _Subagent(WaitingRenderer):
-    """Its words are no part of the answer, so nothing of it goes to stdout. They come as the delegating call's result."""
+    """Its words are no part of the answer, so they stay off stdout. They come as the delegating call's result."""
 
     def __init__(self, parent: WaitingRenderer, agent: str) -> None:
         super().__init__(parent._namespace, parent._run)

@@ -76,7 +76,7 @@ def runs_named(db: Tx, namespace: str, namespace_uid: str, name: str) -> list[st
 
 def _conditions(db: Tx, wanted: Filter) -> list[ColumnElement[bool]]:
     of_sandbox = _c.conversation == OWNER_PREFIX + wanted.namespace_uid
-    found = [(_owners("namespace_uid") == wanted.namespace_uid) | of_sandbox]
+    found: list[ColumnElement[bool]] = [(_owners("namespace_uid") == wanted.namespace_uid) | of_sandbox]
     if wanted.run is None:
         found.append(_c.namespace == wanted.namespace)
     else:
