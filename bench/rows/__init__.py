@@ -1,0 +1,1 @@
+"""Groups of rows. Each sets up what it needs, and yields figures."""
