@@ -59,12 +59,15 @@ class Credentials:
         chosen = next((context for context in contexts if context["name"] == self._context), current)
         return str(chosen["context"].get("namespace", "default"))
 
-    def session(self, *middlewares: ClientMiddlewareType) -> ClientSession:
+    def session(
+        self, *middlewares: ClientMiddlewareType, response_class: type[ClientResponse] = ClientResponse
+    ) -> ClientSession:
         """A session that signs each request with the current token."""
         return ClientSession(
             connector=TCPConnector(ssl=self._tls, limit=0, keepalive_timeout=60),
             headers={"User-Agent": "pinfold"},
             middlewares=(self._sign, *middlewares),
+            response_class=response_class,
             proxy=self._config.proxy,
             # aiohttp reads ~/.netrc in a thread for every request of a session that trusts the environment.
             trust_env=any(name.lower() in ("https_proxy", "http_proxy") for name in os.environ),

@@ -43,6 +43,14 @@ class _NoDiffs(kopf.DiffBaseStorage):
         return None
 
 
+class _WithoutItems(ClientResponse):
+    """Lists go straight into the cache. kopf would start a task for each object, at several times the cost."""
+
+    async def json(self, **options: Any) -> Any:
+        answer = await super().json(**options)
+        return answer | {"items": []} if "items" in answer else answer
+
+
 def _settings(cache: Cache[Any]) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
@@ -91,12 +99,11 @@ class Watch:
         @kopf.on.event(group, version, resource.plural, registry=registry)
         async def feed(event: kopf.RawEvent, **_: Any) -> None:
             self._hear()
-            if event["type"] is not None:  # Listed objects have come by way of _read_page.
-                self._cache.observe(event["type"], dict(event["object"]))
+            self._cache.observe(str(event["type"]), dict(event["object"]))
 
         @kopf.on.login(registry=registry)
         async def login(**_: Any) -> kopf.AiohttpSession:
-            session = self._credentials.session(self._overhear)
+            session = self._credentials.session(self._overhear, response_class=_WithoutItems)
             return kopf.AiohttpSession(server=self._credentials.server, aiohttp_session=session)
 
         # Not kopf.operator(), which on exit cancels every task that the process made after it started.
