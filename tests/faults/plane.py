@@ -16,6 +16,7 @@ LAUNCHER = Path(__file__).with_name("launcher")
 NAME = "fault-launcher"
 COMPONENTS = ("operator", "engine")
 CUT_SHORT = (OSError, http.client.HTTPException)
+_HTTP = httpx.Client(trust_env=False, timeout=20, headers={"Connection": "close"})
 
 
 class Replica:
@@ -33,8 +34,15 @@ class Replica:
         with suppress(*CUT_SHORT):
             return self.control.pid()
 
+    def release(self):
+        """Undo all that was armed. None if it died while it was asked."""
+        with suppress(*CUT_SHORT):
+            self.control.release_all()
+            self.control.revive()
+            return True
+
     def probe(self, path):
-        return httpx.get(f"http://{self.ip}:9090{path}", trust_env=False, timeout=20, verify=False)
+        return _HTTP.get(f"http://{self.ip}:9090{path}")
 
     def wait_ready(self):
         def is_ready():
@@ -117,8 +125,7 @@ class Plane:
 
     def reset(self):
         for replica in self.everyone:
-            replica.control.revive()
-            replica.control.release_all()
+            eventually(replica.release)
         for replica in self.everyone:
             replica.wait_ready()
 

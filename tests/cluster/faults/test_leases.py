@@ -7,7 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.cluster.harness.kube import condition, has
+from pinfold.runs.presence import RECONNECT_GRACE
+from tests.cluster.harness.kube import condition, eventually, has
 from tests.cluster.harness.network import Network
 from tests.cluster.harness.runs import SANDBOXES, Runs, reason
 from tests.faults.chats import Chat, audit_all, signal_worker, tiny_profile
@@ -54,6 +55,8 @@ def turns(plane, runs, tiny):
         chat.first_pod = chat.first["status"]["pod"]
 
     chats.zombie.wait_shown(plane)
+    # A new engine gives workers time to find it before it counts their silence.
+    eventually(lambda: time.time() > plane.metric("process_start_time_seconds") + RECONNECT_GRACE + 2, interval=0.5)
     network, cut_off = Network(), [chats.zombie.first_pod, chats.orphan.first_pod]
     try:
         for pod in cut_off:

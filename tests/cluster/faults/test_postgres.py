@@ -91,8 +91,8 @@ def test_a_dead_replicas_turns_are_taken_over(plane, chats):
         chat.start(SPEAKING)
     for chat in chats:
         chat.wait_shown(plane)
-    held = {engine.name: engine.metric("process_open_fds") for engine in plane.engines}
-    max(plane.engines, key=lambda engine: held[engine.name]).kill(stay_down=True)
+    # The one with more of the workers' connections.
+    max(plane.engines, key=lambda engine: engine.metric("process_open_fds")).kill(stay_down=True)
     for chat in chats:
         chat.release()
     for chat in chats:
