@@ -15,7 +15,17 @@ import msgspec
 from pinfold.client import errors
 from pinfold.client.connection import Connection
 from pinfold_worker.calls import caller
-from pinfold_worker.calls.frames import CHUNK_BYTES, MAX_OPEN_BYTES, Data, Done, Failed, Open, Reply, Waiting
+from pinfold_worker.calls.frames import (
+    CHUNK_BYTES,
+    MAX_FRAME_BYTES,
+    MAX_OPEN_BYTES,
+    Data,
+    Done,
+    Failed,
+    Open,
+    Reply,
+    Waiting,
+)
 from pinfold_worker.calls.line import Line
 
 MAX_IDLE_LINES = 16
@@ -101,8 +111,9 @@ async def _chunks(source: Source) -> AsyncIterator[bytes]:
     async for piece in source:
         if not isinstance(piece, bytes | bytearray):
             raise errors.Invalid(f"input must come as bytes, not as {type(piece).__name__}")
-        for start in range(0, len(piece), CHUNK_BYTES):
-            yield bytes(piece[start : start + CHUNK_BYTES])
+        size = CHUNK_BYTES if len(piece) > MAX_FRAME_BYTES else MAX_FRAME_BYTES  # A tree's chunks must stay whole.
+        for start in range(0, len(piece), size):
+            yield bytes(piece[start : start + size])
 
 
 async def _unblocked(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:

@@ -17,7 +17,6 @@ from pinfold.kube.resources import Json, Resource
 log = logging.getLogger(__name__)
 
 TICKETS = Resource.of(AccessTicket)
-FRESH_SECONDS = 2.0
 
 
 def forgeries(genuine: Json) -> list[Json]:
@@ -41,15 +40,18 @@ class Admission:
         self._lock = asyncio.Lock()
         self._probed_at = -math.inf
         self._clock_offset = 0.0
+        self._lapsed = False
 
     def now(self) -> float:
         return time.monotonic() + self._clock_offset
 
     async def probe(self) -> None:
         """Bring `guarded_since` up to date. Raises if the API server gives no verdict."""
+        asked = time.monotonic()
         async with self._lock:
-            if (started := time.monotonic()) - self._probed_at < FRESH_SECONDS:
+            if self._probed_at > asked:  # Callers that waited together share the next probe.
                 return
+            started = time.monotonic()
             genuine = await who_am_i(self._kube)
             # The genuine one is the control: without it, a refusal could have any cause.
             made, *admitted = await asyncio.gather(self._dry_run(genuine), *map(self._admits, forgeries(genuine)))
@@ -57,9 +59,10 @@ class Admission:
             self._probed_at, self._clock_offset = started, made.timestamp() - time.monotonic()
             if any(admitted):
                 log.error("Admission lets forged AccessTickets through, so every user is refused")
-                self.guarded_since = None
+                self.guarded_since, self._lapsed = None, True
             elif self.guarded_since is None:
-                self.guarded_since = made.timestamp()
+                # Stamps are whole seconds, so after a lapse this second's tickets are in doubt too.
+                self.guarded_since = made.timestamp() + self._lapsed
 
     async def _admits(self, spec: Json) -> bool:
         try:
