@@ -31,7 +31,9 @@ class Handler(SimpleHTTPRequestHandler):
         settings = {"CONTENT_TYPE": self.headers.get("Content-Type", ""), "GIT_PROJECT_ROOT": os.getcwd()}
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         env = request | settings | {"GIT_HTTP_EXPORT_ALL": "1"}
-        self.wfile.write(b"HTTP/1.0 200 OK\r\n" + subprocess.check_output(["git", "http-backend"], input=body, env=env))
+        answer = subprocess.check_output(["git", "http-backend"], input=body, env=env)
+        length = len(answer.partition(b"\r\n\r\n")[2])
+        self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n%s" % (length, answer))
 
 
 if __name__ == "__main__":

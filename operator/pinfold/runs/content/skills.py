@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import PurePosixPath
@@ -70,42 +70,57 @@ def _scanned(reference: SkillRef, config_map: ConfigMap) -> Skill | Wait:
     key = ("skill", *moves.items())
     if key not in config_map.derived:
         try:
-            config_map.derived[key] = _scan(_laid_out(config_map.files, moves))
+            config_map.derived[key] = _scan(config_map, moves)
         except _Blocked as problem:
             config_map.derived[key] = _blocked(reference, problem)
     result: Skill | Wait = config_map.derived[key]
     return result
 
 
-def _laid_out(keys: Mapping[str, bytes], moves: Mapping[str, str]) -> dict[str, bytes]:
+def _read(config_map: ConfigMap, key: str) -> tuple[bytes, tuple[int, str] | None]:
+    """The clean content and its first secret. This is the costly part, so Agents with different items share it."""
+    if ("file", key) not in config_map.derived:
+        data = config_map.files[key]
+        data = data if (text := as_text(data)) is None else text.replace("\r\n", "\n").encode()
+        config_map.derived["file", key] = data, next(leaks.find(data), None)
+    result: tuple[bytes, tuple[int, str] | None] = config_map.derived["file", key]
+    return result
+
+
+def _laid_out(keys: Set[str], moves: Mapping[str, str]) -> dict[str, str]:
+    """The key that goes to each path."""
     if len(keys) > MAX_FILES:
         raise _Blocked("it", f"has more than {MAX_FILES} files")
-    for key in sorted(moves.keys() - keys.keys()):
+    for key in sorted(moves.keys() - keys):
         raise _Blocked(key, "is in items, but not in the ConfigMap")
-    files: dict[str, bytes] = {}
-    for key, data in sorted(keys.items()):
-        path, text = moves.get(key, key), as_text(data)
+    files: dict[str, str] = {}
+    for key in sorted(keys):
+        path = moves.get(key, key)
         if not is_relative_path(path) or len(path.encode()) > 255:
             raise _Blocked(key, "needs a path of at most 255 bytes that stays inside the skill's folder")
         if path in files:
             raise _Blocked(path, "is the path of two files")
-        files[path] = data if text is None else text.replace("\r\n", "\n").encode()
+        files[path] = key
     folders = {str(parent) for path in files for parent in PurePosixPath(path).parents}
     for path in sorted(files.keys() & folders):
         raise _Blocked(path, "is both a file and a folder")
     return files
 
 
-def _scan(files: dict[str, bytes]) -> Skill:
-    if MANIFEST not in files:
+def _scan(config_map: ConfigMap, moves: Mapping[str, str]) -> Skill:
+    keys, files = _laid_out(config_map.files.keys(), moves), {}
+    if MANIFEST not in keys:
         raise _Blocked(MANIFEST, "is missing")
-    for path, data in files.items():
+    for path, key in keys.items():
+        data, secret = _read(config_map, key)
         if len(data) > (limit := MAX_MANIFEST_BYTES if path == MANIFEST else MAX_FILE_BYTES):
             raise _Blocked(path, f"is larger than {limit // 2**10} KiB")
-        for line, kind in leaks.find(data):
+        if secret:
+            line, kind = secret
             raise _Blocked(path, f"has what looks like {kind} on line {line}")
         if path.endswith(".md"):
             _check_links(path, as_text(data) or "")
+        files[path] = data
     name = _name(as_text(files[MANIFEST]))
     return Skill(name, files, sha256(msgpack.encode(files)).digest())
 
