@@ -1,34 +1,14 @@
 """Pinfold's Kubernetes kinds: the one source of the CRDs and the API reference."""
 
-from pinfold.api.agent import Agent
-from pinfold.api.claim import SandboxClaim
-from pinfold.api.decision import Decision
-from pinfold.api.meta import Kind
-from pinfold.api.profile import SandboxProfile
-from pinfold.api.provider import ModelProvider
-from pinfold.api.run import AgentRun
-from pinfold.api.ticket import AccessTicket
-from pinfold.api.toolserver import ToolServer
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-KINDS: tuple[type[Kind], ...] = (
-    SandboxProfile,
-    ModelProvider,
-    ToolServer,
-    SandboxClaim,
-    Agent,
-    AgentRun,
-    Decision,
-    AccessTicket,
-)
+if TYPE_CHECKING:
+    from pinfold.api.kinds import *  # noqa: F403
+else:
 
-__all__ = [
-    "KINDS",
-    "AccessTicket",
-    "Agent",
-    "AgentRun",
-    "Decision",
-    "ModelProvider",
-    "SandboxClaim",
-    "SandboxProfile",
-    "ToolServer",
-]
+    def __getattr__(name: str) -> object:
+        """The kinds load at first use: the CLI needs only this package's light modules, and starts sooner so."""
+        if not name[0].isupper():
+            raise AttributeError(name)
+        return getattr(import_module("pinfold.api.kinds"), name)

@@ -91,4 +91,4 @@ print(*sys.modules)
         set(line.split()) for line in subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     )
     assert not cli & {"aiohttp", "asyncio", "msgspec"}
-    assert not sdk & {"fastapi", "kopf", "sqlalchemy", "uvloop", "cachetools", "prometheus_client"}
+    assert not sdk & {"fastapi", "kopf", "sqlalchemy", "uvloop", "cachetools", "prometheus_client", "pydantic"}

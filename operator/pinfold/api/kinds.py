@@ -1,0 +1,34 @@
+"""Every kind. `pinfold.api` offers these names too."""
+
+from pinfold.api.agent import Agent
+from pinfold.api.claim import SandboxClaim
+from pinfold.api.decision import Decision
+from pinfold.api.meta import Kind
+from pinfold.api.profile import SandboxProfile
+from pinfold.api.provider import ModelProvider
+from pinfold.api.run import AgentRun
+from pinfold.api.ticket import AccessTicket
+from pinfold.api.toolserver import ToolServer
+
+KINDS: tuple[type[Kind], ...] = (
+    SandboxProfile,
+    ModelProvider,
+    ToolServer,
+    SandboxClaim,
+    Agent,
+    AgentRun,
+    Decision,
+    AccessTicket,
+)
+
+__all__ = [
+    "KINDS",
+    "AccessTicket",
+    "Agent",
+    "AgentRun",
+    "Decision",
+    "ModelProvider",
+    "SandboxClaim",
+    "SandboxProfile",
+    "ToolServer",
+]
