@@ -154,13 +154,16 @@ class Cache(Generic[T]):
 
     async def refresh(self, kube: Kube, key: Key) -> T | None:
         """Read one object live. The result is no older than this call."""
-        known = self._versions.get(key)
-        raw = await kube.get(self.resource, key)
-        if raw is not None:
-            return self.put(raw)
-        if known:
-            self.remove(key, known.uid)
-        return self.get(key)
+        while True:
+            known = self._versions.get(key)
+            raw = await kube.get(self.resource, key)
+            if raw is not None:
+                return self.put(raw)
+            if known:
+                self.remove(key, known.uid)
+            # An object that arrived during the read may be older than the 404, or newer. Only another read can tell.
+            if key not in self._versions:
+                return None
 
     def _set(self, key: Key, new: T | None) -> None:
         old = self._objects.get(key)

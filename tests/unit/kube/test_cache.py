@@ -76,3 +76,11 @@ def test_an_index_follows_changes(cache):
     cache.put(raw(A, 3, "2"))
     cache.put(raw(B, 4, "0"))
     assert (parity[0], parity[1]) == ({A: 2}, {})
+
+
+async def test_a_live_read_is_not_answered_by_an_old_event_that_arrives_meanwhile(cache):
+    class Gone:
+        async def get(self, *_):
+            cache.observe("ADDED", raw(A, 1))
+
+    assert await cache.refresh(Gone(), A) is None
