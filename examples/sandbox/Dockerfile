@@ -1,20 +1,22 @@
-# Your own image, with Pinfold's worker added. Build it from the root of Pinfold's checkout.
-# BASE needs /bin/sh, and python3 (3.11 or later) with pip.
+# Your own image, BASE, with Pinfold's worker added from WORKER, the release's worker-plain image.
 ARG BASE
-FROM ${BASE}
+ARG WORKER
+
+# The worker takes along its own Python and C library, so BASE needs neither, and its own stay as they are.
+FROM ${WORKER} AS worker
 USER 0
+WORKDIR /out/opt/pinfold-worker
+RUN mkdir -p bin lib /out/usr/local/bin \
+ && cp -L /usr/bin/python3 bin/ \
+ && cp -a /usr/lib/python3.13 lib/ \
+ && cp -a /opt/pinfold/lib/python3.13/site-packages/. lib/python3.13/ \
+ && cp /opt/pinfold/bin/pinfold-worker bin/ \
+ && cp -L $(ldd bin/python3 $(find lib -name '*.so') | grep -oE '\s/\S+' | tr -d ' \t' | sort -u) lib/ \
+ && home=/opt/pinfold-worker \
+ && printf '#!/bin/sh\nexec %s --library-path %s %s -I -S %s\n' \
+      $home/$(echo lib/ld-linux*) $home/lib $home/bin/python3 $home/bin/pinfold-worker > /out/usr/local/bin/pinfold-worker \
+ && chmod 755 /out/usr/local/bin/pinfold-worker
 
-# The worker gets an environment of its own, off the PATH, so it neither sees nor changes your packages.
-# The optional secret is the builder's CA bundle, for networks that inspect TLS.
-COPY requirements/worker-plain.txt /opt/pinfold/requirements.txt
-RUN --mount=type=secret,id=ca-bundle \
-    if [ -f /run/secrets/ca-bundle ]; then export PIP_CERT=/run/secrets/ca-bundle; fi \
- && python3 -m venv --without-pip /opt/pinfold \
- && python3 -m pip --python /opt/pinfold/bin/python install --quiet --no-cache-dir --no-deps --require-hashes \
-      --requirement /opt/pinfold/requirements.txt
-
-COPY worker/pinfold_worker /opt/pinfold/src/pinfold_worker
-COPY --chmod=755 images/pinfold-worker /usr/local/bin/
-RUN echo /opt/pinfold/src > "$(echo /opt/pinfold/lib/python3*/site-packages)/pinfold.pth" \
- && /opt/pinfold/bin/python -m compileall -q /opt/pinfold/src
-USER 65532:65532
+FROM ${BASE}
+COPY --from=worker /out/opt/pinfold-worker /opt/pinfold-worker
+COPY --from=worker /out/usr/local/bin/pinfold-worker /usr/local/bin/

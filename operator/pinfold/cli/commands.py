@@ -69,7 +69,7 @@ def _execute(body: Body, cluster: dict[str, Any], arguments: dict[str, Any]) -> 
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return asyncio.run(connected())
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, asyncio.CancelledError):
         return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit complains again.

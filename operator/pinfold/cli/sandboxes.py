@@ -110,8 +110,10 @@ async def run(
     import signal
 
     variables = _variables(env)
+    task = asyncio.current_task()
+    assert task
     for number in (signal.SIGTERM, signal.SIGHUP):  # Leave by the same door as Ctrl-C, which releases the sandbox.
-        asyncio.get_running_loop().add_signal_handler(number, signal.raise_signal, signal.SIGINT)
+        task.get_loop().add_signal_handler(number, task.cancel)
     async with await client.create_sandbox(profile, from_snapshot=from_snapshot, on_wait=_tell) as sandbox:
         return await _stream(sandbox, argv, stdin, variables, ".", timeout)
 

@@ -1,11 +1,24 @@
 import base64
 import json
 import signal
-import subprocess
+from contextlib import contextmanager
+from subprocess import PIPE, Popen
 
 from tests.cluster.harness.kube import has
 from tests.cluster.harness.runs import SYSTEM, reason
 from tests.cluster.harness.scratch import unique
+
+
+@contextmanager
+def started(*words):
+    def heed_ctrl_c():  # A background job inherits SIGINT as ignored.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with Popen(["pinfold", *words], stdout=PIPE, stderr=PIPE, text=True, preexec_fn=heed_ctrl_c) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def test_a_conversation_from_the_command_line(runs, cli):
@@ -21,8 +34,8 @@ def test_a_conversation_from_the_command_line(runs, cli):
     assert "idempotency" in cli("run", "helper", "other", "-c", "chat", "--idempotency-key", "k", code=1).stderr
 
     hold = unique("hold")
-    command = ["pinfold", "run", "helper", "-c", "chat", f"/say early\n/hold {hold}\n/say late"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    command = ["run", "helper", "-c", "chat", f"/say early\n/hold {hold}\n/say late"]
+    with started(*command) as process:
         assert process.stdout.read(5) == "early"
         process.send_signal(signal.SIGINT)
         _, stderr = process.communicate(timeout=30)
@@ -36,11 +49,19 @@ def test_a_conversation_from_the_command_line(runs, cli):
 
 def test_a_waiting_run_says_why_and_can_be_cancelled(cli):
     name = cli("run", "absent", "hello", "--detach").stdout.strip()
-    with subprocess.Popen(["pinfold", "logs", "-f", name], stderr=subprocess.PIPE, text=True) as process:
+    with started("logs", "-f", name) as process:
         assert any(line.startswith("[waiting: AgentNotFound]") for line in process.stderr)
         cli("cancel", name)
         assert "cancelled" in process.stderr.read()
-    assert process.returncode == 1
+        assert process.wait(30) == 1
+
+
+def test_a_one_off_sandbox_is_released_when_its_command_line_is_terminated(kube, cli):
+    with started("sandbox", "run", "--", "sh", "-c", "echo started; sleep 60") as process:
+        assert process.stdout.readline() == "started\n"
+        process.terminate()
+        assert process.wait(30) == 130
+    assert kube.list("SandboxClaim") == []
 
 
 def test_provider_add_is_safe_to_repeat(kube, cli, monkeypatch):

@@ -59,12 +59,13 @@ def test_running_out_of_processes_or_memory_harms_only_that_sandbox(kube, alice,
         assert neighbour.exec("echo fine").text == "fine\n"
 
 
-def test_the_worker_runs_in_an_image_of_ones_own(kube, alice, connect, load_image):
+def test_the_worker_can_be_added_to_an_image_without_python(kube, alice, connect, load_image):
+    worker = recipes.worker("plain")
+    load_image(worker)
+    bare = "ARG BASE\nFROM ${BASE}\nRUN rm -r /opt/pinfold /usr/bin/python3* /usr/lib/python3*\nENV TOOL=mine"
     dockerfile = (ROOT / "examples/sandbox/Dockerfile").read_text()
-    files = recipes.worker("plain").files | {
-        "requirements/worker-plain.txt": (ROOT / "requirements/worker-plain.txt").read_bytes()
-    }
-    base = recipes.Image("own-base", "ARG BASE\nFROM ${BASE}\nRUN rm -r /opt/pinfold\nENV TOOL=mine", recipes.python())
-    image = load_image(recipes.Image("own", dockerfile, base, files))
-    with connect(alice).create_sandbox(profile(kube, image=image)) as box:
-        assert box.exec("echo $TOOL; command -v python3").text == "mine\n/usr/bin/python3\n"
+    own = recipes.Image(
+        "own", dockerfile, recipes.Image("bare", bare, recipes.python()), arguments={"WORKER": worker.tag}
+    )
+    with connect(alice).create_sandbox(profile(kube, image=load_image(own)), timeout=30) as box:
+        assert box.exec("echo $TOOL; command -v python3").text == "mine\n"

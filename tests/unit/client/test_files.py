@@ -47,6 +47,18 @@ async def test_a_write_that_breaks_off_leaves_the_old_file(box):
     assert await box.read("file") == b"old"
 
 
+async def test_a_full_disk_is_named_and_leaves_the_old_file(box, monkeypatch):
+    def full(descriptor, mode):
+        os.close(descriptor)
+        return open("/dev/full", mode)
+
+    await box.write("file", "old")
+    with monkeypatch.context() as patch, pytest.raises(errors.DiskFull):
+        patch.setattr(os, "fdopen", full)
+        await box.write("file", bytes(2**20))
+    assert listing(box.root) == {"file": b"old"}
+
+
 async def test_a_directory_goes_up_and_comes_down(box, tmp_path):
     source = tmp_path / "source"
     (source / "a/empty").mkdir(parents=True)

@@ -55,10 +55,11 @@ async def test_an_empty_workspace_can_be_saved(engine, box):
 @pytest.mark.parametrize("quota", [Quota(2**21, 2**30), Quota(2**30, 2**21)])
 async def test_a_snapshot_past_a_quota_leaves_nothing(engine, box, quota):
     engine.backend.snapshot_quota = quota
-    await box.exec("truncate -s 1T endless", check=True)
-    with pytest.raises(errors.LimitExceeded, match=str(2**21)):
-        await box.snapshot()
-    assert await engine.rig.store.read(rows) == [0, 0]
+    for size in ("2M", "1T"):
+        await box.exec(["truncate", "-s", size, "file"], check=True)
+        with pytest.raises(errors.LimitExceeded, match=str(2**21)):
+            await box.snapshot()
+        assert await engine.rig.store.read(rows) == [0, 0]
 
 
 async def test_a_snapshot_from_a_pod_that_the_cache_wrongly_thinks_alive_is_not_kept(engine, box, monkeypatch):
