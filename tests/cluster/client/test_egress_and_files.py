@@ -61,9 +61,10 @@ def test_a_plain_sandbox_reaches_what_its_profile_lists_just_now(kube, alice, co
     kube.patch("SandboxProfile", profile, {"spec": {"egress": egress(origin.control)}})
     eventually(lambda: "has no public address" in clone("http", 8080))
     kube.patch(
-        "SandboxProfile", profile, {"spec": {"egress": egress(f"*.{kube.namespace}.svc.cluster.local", origin.address)}}
+        "SandboxProfile", profile, {"spec": {"egress": egress(origin.control.replace("control", "*"), origin.address)}}
     )
-    eventually(lambda: clone() == "")
+    eventually(lambda: "403" not in clone())
+    assert clone() == ""
     assert sandbox.generation == kube.get("SandboxClaim", sandbox.name)["status"]["leaseGeneration"] == 1
 
 

@@ -8,6 +8,7 @@ import langsmith
 import openai
 from deepagents import GeneralPurposeSubagentProfile, HarnessProfile, create_deep_agent, register_harness_profile
 from deepagents.middleware.summarization import create_summarization_middleware
+from langchain.agents.middleware import AgentMiddleware
 from langchain_core.runnables import Runnable
 
 from pinfold_worker.adapters import TurnContext, TurnFailed
@@ -81,16 +82,17 @@ class DeepAgents:
         files = tools.file_tools(backend, granted="files" in turn.builtin_tools, skills=context.inputs.skills)
         own = [tools.shell_tool(context.workspace)] if "shell" in turn.builtin_tools else []
         model = chat_model(turn.model, context.model_url, self._transport)
+        middleware: list[AgentMiddleware[Any, Any, Any]] = [
+            files,
+            create_summarization_middleware(model, backend, token_counter=inputs.count_tokens),
+            *inputs.skills_middleware(context),
+            Narration({tool.name for tool in (*own, *files.tools)}, lambda: self._narrator),
+        ]
         return create_deep_agent(
             model,
             own,
             system_prompt=turn.instructions or None,
-            middleware=[
-                files,
-                create_summarization_middleware(model, backend, token_counter=inputs.count_tokens),
-                *inputs.skills_middleware(context),
-                Narration({tool.name for tool in (*own, *files.tools)}, lambda: self._narrator),
-            ],
+            middleware=middleware,
             backend=backend,
             state_schema=WholeHistory,
             checkpointer=self._checkpoint,

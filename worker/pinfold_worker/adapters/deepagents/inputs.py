@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from deepagents.middleware.skills import SkillsMiddleware
-from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import HumanMessage, convert_to_messages
 from langchain_core.messages.utils import count_tokens_approximately
 
@@ -42,7 +41,7 @@ def count_tokens(messages: Iterable[Any], *, tools: Any = None) -> int:
     return count_tokens_approximately(counted, tools=tools, chars_per_token=_CHARACTERS_PER_TOKEN) + pdfs * _PDF_TOKENS
 
 
-def skills_middleware(context: TurnContext) -> list[AgentMiddleware[Any, Any, Any]]:
+def skills_middleware(context: TurnContext) -> list[SkillsMiddleware[Any, Any]]:
     skills = context.inputs.skills
     return [SkillsMiddleware(backend=skill_files(skills), sources=[(str(skills), "Agent")])] if skills else []
 
