@@ -6,6 +6,7 @@ A test can hold a namespace's work at a point, or have the process die at the nt
 import asyncio
 import os
 import signal
+import threading
 import time
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from pinfold.kube.client import Kube
 
 LAST_DEATH = Path("/tmp/last-death")
 _POLL_SECONDS = 0.01
+_dying = threading.Lock()
 
 armed = set()
 """Pairs of a point and a namespace."""
@@ -23,8 +25,9 @@ countdown = None
 
 
 def die(where):
-    LAST_DEATH.write_text(where)
-    os.kill(os.getpid(), signal.SIGKILL)
+    with _dying:
+        LAST_DEATH.write_text(where)
+        os.kill(os.getpid(), signal.SIGKILL)
 
 
 def boundary(where):
