@@ -11,7 +11,7 @@ from pinfold.runs.presence import RECONNECT_GRACE
 from tests.cluster.harness.kube import condition, eventually, has
 from tests.cluster.harness.network import Network
 from tests.cluster.harness.runs import SANDBOXES, Runs, reason
-from tests.faults.chats import Chat, audit_all, signal_worker, tiny_profile
+from tests.faults.chats import Chat, signal_worker, tiny_profile
 from tests.faults.worker.tiny_harness import IMPATIENT
 
 SILENT = "{hold}\n/say done"
@@ -179,4 +179,4 @@ def test_a_zombie_has_every_kind_of_call_refused(plane, turns):
     assert after["status"]["conditions"] == lost["status"]["conditions"]
     chat.release()
     assert outcome(chat) == ("Succeeded", 1, 2)
-    audit_all(plane, [chat])
+    assert len(chat.audit(plane)) == 2
