@@ -1,13 +1,15 @@
 import secrets
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from pinfold.api.wire import TICKET_HEADER, ticket_name
 from pinfold.client import errors
-from tests.cluster.harness.kube import Kube, Refused, eventually
+from tests.cluster.harness.kube import Refused, eventually
+from tests.cluster.harness.users import is_allowed
 
 PROXY = "/api/v1/namespaces/pinfold-system/services/pinfold-engine:api/proxy"
 BINDING = ("ValidatingAdmissionPolicyBinding", "pinfold-access-tickets")
@@ -35,11 +37,13 @@ def robot(kube, tmp_path):
     role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "pinfold-runner"}
     subject = {"kind": "ServiceAccount", "name": "robot", "namespace": kube.namespace}
     kube.create("RoleBinding", "robot", roleRef=role, subjects=[subject])
+    name = f"system:serviceaccount:{kube.namespace}:robot"
+    eventually(lambda: is_allowed(kube, name, "list", "snapshots", "pinfold.dev", kube.namespace))
     token = kube.request("POST", kube.path("ServiceAccount", "robot", subresource="token"), {"spec": {}})["status"]
     config = yaml.safe_load(kube.kubeconfig.read_text())
     config["users"][0]["user"] = {"token": token["token"]}
     (tmp_path / "robot").write_text(yaml.safe_dump(config))
-    return Kube(tmp_path / "robot", kube.namespace, kube.resources)
+    return SimpleNamespace(kubeconfig=tmp_path / "robot", namespace=kube.namespace)
 
 
 def test_a_subjects_runs_and_conversations_are_private(runs, kube, user, alice, connect):
