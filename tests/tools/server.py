@@ -29,6 +29,7 @@ TOOLS = ["echo", "find_parcel", "hold", "leak", "orders.route", "refund"]
 class Parcels:
     def __init__(self, host):
         self.socket = socket.create_server((host, 0))
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or a reply can wait 40 ms for an ACK.
         self.url = f"http://{host}:{self.socket.getsockname()[1]}/mcp"
         self.refunds, self.server = [], None
         self.reset()
