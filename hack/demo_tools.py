@@ -6,7 +6,7 @@ from hack import demo, routes
 from hack.images import recipes
 from hack.images.shipping import ship
 from hack.install import NAMESPACE
-from hack.kubectl import apply
+from hack.kubectl import apply, kubectl
 from hack.paths import ROOT
 from hack.rollout import wait_for_deployments
 from hack.steps import step
@@ -24,3 +24,4 @@ def main() -> None:
         apply((DIRECTORY / "server.yaml").read_text().replace("PARCELS_IMAGE", image))
         apply((DIRECTORY / "agents.yaml").read_text())
         wait_for_deployments(NAMESPACE)
+        kubectl("wait", "toolservers.pinfold.dev/parcels", "--for=condition=Ready", "--timeout=60s")
