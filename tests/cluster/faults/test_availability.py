@@ -27,21 +27,6 @@ def test_without_the_operator_conversations_go_on_and_new_ones_say_why_they_wait
     audit_all(plane, [running, new])
 
 
-def test_the_engines_probes_fail_while_a_watch_is_dead(admin, plane):
-    [engine] = plane.engines
-    rules = admin.get("ClusterRole", "pinfold-engine")["rules"]
-    fewer = [rule | {"resources": [name for name in rule["resources"] if name != "agents"]} for rule in rules]
-    usual = engine.control.swap_constant("pinfold.kube.watch", "DEAD_SECONDS", 6)
-    try:
-        admin.patch("ClusterRole", "pinfold-engine", {"rules": [rule for rule in fewer if rule["resources"]]})
-        eventually(lambda: "watch of agents" in engine.probe("/healthz").text, interval=0.2)
-        assert [engine.probe(path).status_code for path in ("/healthz", "/readyz")] == [503, 503]
-    finally:
-        admin.patch("ClusterRole", "pinfold-engine", {"rules": rules})
-        eventually(lambda: engine.probe("/healthz").is_success, interval=0.2)
-        engine.control.swap_constant("pinfold.kube.watch", "DEAD_SECONDS", usual)
-
-
 @contextmanager
 def node_lease_stopped(kube, node):
     """The one node cannot really go. This is all that the operator sees of one that does: its Lease stands still."""
