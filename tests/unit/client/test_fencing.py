@@ -1,6 +1,8 @@
 """A call reaches its own pod or none, and a worker is believed no further than its own sandbox."""
 
 import asyncio
+from socket import SHUT_RDWR
+from types import SimpleNamespace
 
 import aiohttp
 import pytest
@@ -11,6 +13,7 @@ from pinfold.client import AsyncSandbox, errors
 from pinfold.kube.resources import Key
 from pinfold.server import calls
 from pinfold_worker.calls import frames
+from pinfold_worker.calls.line import Line
 from tests.unit.client.waiting import until
 
 LOST = {"generation": 1, "reason": "OutOfDisk", "message": "It wrote too much.", "time": 0}
@@ -135,15 +138,27 @@ async def test_a_worker_cannot_speak_for_the_engine(engine):
     assert (caught.value.reason, worker.orders) == ("WorkerError", 1)
 
 
-async def test_a_lost_worker_is_explained_by_its_claim(engine):
+@pytest.mark.parametrize("abruptly", [False, True])
+async def test_a_lost_worker_is_explained_by_its_claim(engine, abruptly):
     async def dying(key, call):
         async with await dial(engine, key, call) as socket:
             await socket.receive()
+            if abruptly:
+                socket.get_extra_info("socket").shutdown(SHUT_RDWR)
         asyncio.get_running_loop().call_later(0.05, replace, engine, box)
 
     box = engine.sandbox(dying)
     with pytest.raises(errors.StaleLease, match="OutOfDisk"):
         await box.exec("true")
+
+
+async def test_closing_a_line_fails_its_reader_and_does_not_cancel_it():
+    line = Line(SimpleNamespace(receive=asyncio.Event().wait, close=lambda: asyncio.sleep(0)), None)
+    reader = asyncio.create_task(line.receive())
+    await asyncio.sleep(0)
+    await line.close()
+    await asyncio.wait([reader])
+    assert not reader.cancelled() and isinstance(reader.exception(), ConnectionError)
 
 
 async def test_few_lines_are_kept(engine, box):

@@ -48,9 +48,10 @@ class Line(Generic[Incoming]):
             await asyncio.wait([self._next, beside], return_when=asyncio.FIRST_COMPLETED)
         if beside and beside.done():
             beside.result()
+        await asyncio.wait([self._next])  # Awaited directly, it would pass on the cancellation that `close` gives it.
         if self._next.cancelled():
             raise ConnectionResetError("the connection closed")
-        message = await asyncio.shield(self._next)
+        message = self._next.result()
         if message.type is not WSMsgType.BINARY:
             raise ConnectionResetError("the connection closed")
         self._next = asyncio.create_task(self._socket.receive())
