@@ -1,6 +1,8 @@
 """`make bench`. Exits with 1 if anything failed; a missed target is only reported."""
 
 import argparse
+import asyncio
+import signal
 import sys
 import time
 import traceback
@@ -47,6 +49,8 @@ async def _run_group(kube: Kube, options: Options, name: str) -> Group:
 
 
 async def _run(options: Options, names: list[str]) -> Results:
+    # So that SIGTERM cleans up too.
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
     async with Kube() as kube:
         results = Results.begin(options, (await kube.request("GET", "/version"))["gitVersion"])
         for name in names:

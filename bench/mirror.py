@@ -12,7 +12,7 @@ Test = Callable[[Json | None], object]
 
 
 def holds(obj: Json | None, condition: str = "Ready") -> bool:
-    conditions = (obj or {}).get("status", {}).get("conditions", [])
+    conditions = (obj or {}).get("status", {}).get("conditions") or []
     return any(each["type"] == condition and each["status"] == "True" for each in conditions)
 
 
@@ -22,7 +22,10 @@ def is_gone(obj: Json | None) -> bool:
 
 async def changes(kube: Kube, resource: Resource, namespace: str, labels: str = "") -> AsyncIterator[tuple[str, Json]]:
     """What exists, and then each change."""
-    params = {"watch": "true", "labelSelector": labels}
+    # A kind that is new refuses watches for a moment. This request waits that out.
+    params = {"labelSelector": labels}
+    await kube.request("GET", resource.collection(namespace), params=params)
+    params["watch"] = "true"
     async with kube.session.get(kube.url(resource.collection(namespace)), params=params) as response:
         response.raise_for_status()
         async for line in response.content:

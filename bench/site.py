@@ -21,7 +21,7 @@ RUNTIME_CLASS = "pinfold-runc"
 CLAIMS, PROFILES, RUNS = resource("SandboxClaim"), resource("SandboxProfile"), resource("AgentRun")
 # Small, so that two cores can hold some hundreds of pods.
 RESOURCES = {"requests": {"cpu": "2m", "memory": "16Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
-_PATIENCE_SECONDS = 600
+_PATIENCE_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -94,9 +94,6 @@ class Site:
 
         await self.kube.delete(kind, key)
         await eventually(f"{kind.kind} {key.name} to go", gone)
-
-    async def delete_all(self, kind: Resource) -> None:
-        await self.kube.request("DELETE", kind.collection(self.namespace))
 
     def mirror(self, kind: Resource, namespace: str = "", labels: str = "") -> Mirror:
         mirror = Mirror()

@@ -1,25 +1,24 @@
-"""The floor: a process that answers each claim with two writes, and decides, checks and refills nothing."""
+"""The floor: the least that any controller must do for a warm claim."""
 
-import asyncio
-import itertools
-import sys
+import inspect
 
-import uvloop
-
-from bench.mirror import changes
-from bench.pools.definitions import define
+from bench.inside import two_writes
+from bench.inside.two_writes import KIND
+from bench.pools.controllers import define, start_controller
 from bench.pools.pool import Pool
 from bench.site import bare_pod
 from hack.install import installed_images
-from pinfold.kube.client import Kube
-from pinfold.kube.resources import PODS, Key, Resource
+from pinfold.kube.resources import PODS
 
-_KIND = Resource("bench.pinfold.dev/v1", "FloorClaim", "floorclaims")
+_RULES = [
+    {"apiGroups": [""], "resources": ["pods"], "verbs": ["patch"]},
+    {"apiGroups": ["bench.pinfold.dev"], "resources": ["*"], "verbs": ["watch", "patch"]},
+]
 _DEFINITION = {
     "metadata": {"name": "floorclaims.bench.pinfold.dev"},
     "spec": {
         "group": "bench.pinfold.dev",
-        "names": {"kind": _KIND.kind, "plural": _KIND.plural},
+        "names": {"kind": KIND.kind, "plural": KIND.plural},
         "scope": "Namespaced",
         "versions": [
             {
@@ -36,33 +35,16 @@ _DEFINITION = {
 
 class FloorPool(Pool):
     name = "two-write loop"
-    kind = _KIND
+    kind = KIND
 
     async def start(self) -> None:
         site, names = self._site, [f"floor-{index}" for index in range(self.size)]
         await define(site, _DEFINITION)
+        await start_controller(site, _RULES, ["python", "-c", inspect.getsource(two_writes), site.namespace, *names])
         for name in names:
             await site.create(PODS, name, bare_pod(installed_images()["worker-plain"]), {"floor": ""})
-        await site.spawn(sys.executable, "-m", __name__, site.namespace, *names)
         await self.refilled()
         self._offer({"profile": "floor"})
 
     async def refilled(self) -> None:
         await self._site.pods_ready(self._site.namespace, "floor", self.size)
-
-
-async def _serve(namespace: str, *pods: str) -> None:
-    async def bind(claim: str, pod: str) -> None:
-        await kube.patch(PODS, Key(namespace, pod), {"metadata": {"labels": {"claim": claim}}})
-        status = {"pod": pod, "conditions": [{"type": "Ready", "status": "True"}]}
-        await kube.patch(_KIND, Key(namespace, claim), {"status": status}, "status")
-
-    in_turn = itertools.cycle(pods)
-    async with Kube() as kube, asyncio.TaskGroup() as tasks:
-        async for type_, claim in changes(kube, _KIND, namespace):
-            if type_ == "ADDED":
-                tasks.create_task(bind(claim["metadata"]["name"], next(in_turn)))
-
-
-if __name__ == "__main__":
-    uvloop.run(_serve(*sys.argv[1:]))

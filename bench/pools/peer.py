@@ -2,11 +2,10 @@
 
 import yaml
 
-from bench.pools.definitions import define
+from bench.pools.controllers import define, start_controller
 from bench.pools.pool import Pool
 from bench.site import bare_pod, eventually
 from hack.install import installed_images
-from hack.paths import LOGS
 from pinfold.kube.resources import Resource
 
 _API = "extensions.agents.x-k8s.io/v1beta1"
@@ -47,14 +46,16 @@ class PeerPool(Pool):
     async def start(self) -> None:
         site, options = self._site, self._site.options
         assert options.peer_binary and options.peer_manifests
-        for file in sorted(options.peer_manifests.rglob("*.yaml")):
-            for obj in yaml.load_all(file.read_text(), yaml.CSafeLoader):
-                if obj and obj.get("kind") == "CustomResourceDefinition":
-                    # Only the stored version is used, so it needs no conversion webhook.
-                    stored = [version for version in obj["spec"]["versions"] if version["storage"]]
-                    await define(site, obj | {"spec": obj["spec"] | {"versions": stored, "conversion": None}})
-        with (LOGS / "peer.log").open("w") as log:
-            await site.spawn(options.peer_binary, *_STANDALONE, *TUNING, *options.peer_flags, stdout=log, stderr=log)
+        files = sorted(options.peer_manifests.rglob("*.yaml"))
+        objects = [obj for file in files for obj in yaml.load_all(file.read_text(), yaml.CSafeLoader) if obj]
+        for obj in objects:
+            if obj.get("kind") == "CustomResourceDefinition":
+                # Only the stored version is used, so it needs no conversion webhook.
+                stored = [version for version in obj["spec"]["versions"] if version["storage"]]
+                await define(site, obj | {"spec": obj["spec"] | {"versions": stored, "conversion": None}})
+        rules = [rule for obj in objects if obj.get("kind") == "ClusterRole" for rule in obj["rules"]]
+        command = ["/controller", *_STANDALONE, *TUNING, *options.peer_flags]
+        await start_controller(site, rules, command, str(options.peer_binary))
         pod = {"metadata": {"labels": {"peer": "pod"}}, "spec": bare_pod(installed_images()["worker-plain"])}
         await site.create(_TEMPLATES, "peer", {"podTemplate": pod})
         await site.create(_POOLS, "peer", {"replicas": self.size, "sandboxTemplateRef": {"name": "peer"}})
@@ -71,5 +72,5 @@ class PeerPool(Pool):
             owners = [each["metadata"]["ownerReferences"] async for each in site.kube.items(_SANDBOXES, site.namespace)]
             return [owner["kind"] for (owner,) in owners] == [_POOLS.kind] * self.size
 
-        await eventually(f"the peer's pool (see {LOGS / 'peer.log'})", full)
+        await eventually("the peer's pool", full)
         await site.pods_ready(site.namespace, "peer", self.size)

@@ -116,6 +116,7 @@ async def fence(site: Site) -> AsyncIterator[Figure]:
     agent, claims = await agents.agent(site, "probe", profile), site.mirror(CLAIMS)
     fenced, noticed = Samples(), Samples()
     for _ in range(count):
+        await asyncio.sleep(0.7)  # Any faster, and replacing the pods would take all of two cores.
         with counting_failure(fenced, noticed):
             await asyncio.wait_for(_lose_pod(site, agent, claims, fenced, noticed), TIMEOUT_SECONDS)
     measure = "Raised generation to closed fence"

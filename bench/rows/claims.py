@@ -6,15 +6,16 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 
 from bench import meters
-from bench.figures import Figure, Samples, Target
+from bench.figures import TIMEOUT_SECONDS, Figure, Samples, Target
 from bench.pools.floor import FloorPool
 from bench.pools.peer import PeerPool
 from bench.pools.pool import PinfoldPool, Pool
 from bench.site import Site
 
-ARRIVALS_PER_SECOND = 2
+ARRIVALS_PER_SECOND = 1
 _HOLD_SECONDS = 1
-_GAP_SECONDS = 0.03
+# The kubelet reacts to each write of a pod, and the next claim must not pay for that.
+_GAP_SECONDS = 0.1
 # Long enough for the writes that a controller puts off, such as a pool's counts.
 _STRAGGLER_SECONDS = 2.5
 # The client's, the scheduler's and the kubelet's, which no controller can avoid.
@@ -29,14 +30,14 @@ Timings = dict[str, Samples]
 async def rows(site: Site) -> AsyncIterator[Figure]:
     size = site.size(50, 4)
     ours = PinfoldPool(site, size)
-    pools: list[Pool] = [FloorPool(site, size), ours, *([PeerPool(site, size)] if site.options.peer_binary else [])]
+    pools: list[Pool] = [*([PeerPool(site, size)] if site.options.peer_binary else []), FloorPool(site, size), ours]
     for pool in pools:
         await pool.start()
     for pool in pools:
-        await pool.claim()  # The first use of a kind or a connection is slow for all three.
+        await asyncio.wait_for(pool.claim(), TIMEOUT_SECONDS)  # The first use of a kind is slow for all three.
 
-    yield await _writes_to_ready(site, ours, site.size(5, 1))
-    single = await one_at_a_time(pools, site.size(40, 2))
+    yield await _writes_to_ready(site, ours, site.size(3, 1))
+    single = await one_at_a_time(pools, site.size(21, 2))
     yield Figure.at(50, "Warm claim to Ready", single[ours.name], FloorPool.name, single[FloorPool.name], Target(1.25))
     if PeerPool.name in single:
         yield Figure.at(50, "Warm claim to Ready", single[ours.name], PeerPool.name, single[PeerPool.name])
@@ -45,7 +46,7 @@ async def rows(site: Site) -> AsyncIterator[Figure]:
 
     async for figure in _bursts(site, pools, site.size(2, 1)):
         yield figure
-    steady = {pool.name: await _steady(pool, site.size(40)) for pool in pools}
+    steady = {pool.name: await _steady(pool, site.size(20)) for pool in pools}
     for figure in _tail(f"Warm claims at random, {ARRIVALS_PER_SECOND} a second", steady):
         yield figure
 
@@ -76,6 +77,8 @@ async def _bursts(site: Site, pools: Sequence[Pool], rounds: int) -> AsyncIterat
     for _ in range(rounds):
         for pool in pools:
             written, used, busy = await meters.api_writes(site.kube), await meters.cpu_ms(site), meters.busy_ms()
+            # Connections are opened beforehand, or the first pool would pay for the client's handshakes.
+            await asyncio.gather(*(site.kube.request("GET", "/version") for _ in range(pool.size)))
             await asyncio.sleep(0.3)
             await asyncio.gather(*(timings[pool.name].time(pool.claim()) for _ in range(pool.size)))
             await pool.reset()

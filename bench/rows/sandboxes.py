@@ -1,7 +1,6 @@
 """A plain sandbox from a cold start to its end, against a bare pod."""
 
 import asyncio
-import random
 import time
 from collections.abc import AsyncIterator
 
@@ -56,13 +55,12 @@ async def cold(site: Site) -> AsyncIterator[Figure]:
         await pods.until(name, is_gone)
         pod_removed.add(since(began))
 
-    pauses = random.Random(1)
-    for left in reversed(range(site.size(8, 2))):
-        # The kubelet looks at its pods once a second. Without a pause, every start would meet it at the same point.
-        await asyncio.sleep(pauses.random())
+    count = site.size(7, 2)
+    for left in reversed(range(count)):
         with counting_failure(usable, removed):
             await asyncio.wait_for(sandbox(unique("cold"), not left), TIMEOUT_SECONDS)
-        await asyncio.sleep(pauses.random())
+        # The kubelet looks at its pods once a second, and has just done so. The starts are spread over that second.
+        await asyncio.sleep((left + 0.5) / count)
         with counting_failure(pod_ready, pod_removed):
             await asyncio.wait_for(pod(unique("bare")), TIMEOUT_SECONDS)
 

@@ -16,7 +16,7 @@ from bench.rows.claims import one_at_a_time
 from bench.site import CLAIMS, RUNS, Site, eventually
 from hack.install import NAMESPACE
 from hack.rollout import wait_for_deployments
-from pinfold.kube.resources import PODS, Json, Key
+from pinfold.kube.resources import PODS, Json, Key, Resource
 
 _COMPONENTS = ("operator", "engine")
 _CREATORS = 8
@@ -32,12 +32,12 @@ class Stage(NamedTuple):
 
 async def rows(site: Site) -> AsyncIterator[Figure]:
     await agents.scripted_model(site)
-    claims = site.size(20, 2)
+    claims = site.size(15, 2)
     pool = PinfoldPool(site, 3 * claims)
     await pool.start()
     full = await site.profile(1, maxPods=1)
     agent = await agents.agent(site, "deepagents", await site.profile(0, harness="deepagents"))
-    await site.create(CLAIMS, "holder", {"profile": full})
+    await site.create(CLAIMS, "zz", {"profile": full})  # It holds the one pod, and by its name is deleted last.
     system = site.mirror(PODS, NAMESPACE)
     site.stack.push_async_callback(_empty, site)
 
@@ -137,16 +137,10 @@ async def _peak(site: Site, component: str) -> float:
 
 
 async def _empty(site: Site) -> None:
-    """Much sooner than the namespace's controller would. Claims go from the back of the queue, so none gets a pod."""
+    """A page at a time, since the namespace's controller would time out on so many."""
 
-    async def delete() -> None:
-        for kind, name in pending:
-            await site.kube.delete(kind, site.key(name))
+    async def delete(kind: Resource) -> None:
+        while (await site.kube.request("DELETE", kind.collection(site.namespace), params={"limit": "250"}))["items"]:
+            pass
 
-    names = [
-        (kind, obj["metadata"]["name"])
-        for kind in (CLAIMS, RUNS)
-        async for obj in site.kube.items(kind, site.namespace)
-    ]
-    pending = reversed(names)
-    await asyncio.gather(*(delete() for _ in range(_CREATORS)))
+    await asyncio.gather(delete(CLAIMS), delete(RUNS))
