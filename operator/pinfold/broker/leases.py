@@ -28,6 +28,7 @@ from pinfold_worker.protocol import MAX_BODY_BYTES
 TOKEN_SECONDS = 600
 _BYTES_IN_FLIGHT = 2 * MAX_BODY_BYTES
 _LEAST_CHARGE = _BYTES_IN_FLIGHT // 64
+_BYTES_PER_VALUE = 128
 
 STALE_CALLS = Metric("pinfold_stale_calls", "Worker calls refused because their lease had ended.", ["call"])
 
@@ -36,6 +37,11 @@ LeasedHandler = Callable[[web.Request, Lease], Awaitable[web.StreamResponse]]
 
 def bearer(request: web.Request) -> str:
     return request.headers.get("x-api-key") or request.headers.get("Authorization", "").removeprefix("Bearer ")
+
+
+def _parsed_size(body: bytes) -> int:
+    """Three bytes of JSON can become an object. Each value follows one of these marks, so none is missed."""
+    return len(body) + _BYTES_PER_VALUE * sum(map(body.count, (b",", b"[", b"{")))
 
 
 class Leases:
@@ -61,7 +67,7 @@ class Leases:
         self._callers[lease] = caller
         return caller
 
-    def gate(self, call: str, handler: LeasedHandler) -> Handler:
+    def gate(self, call: str, handler: LeasedHandler, *, json: bool = False) -> Handler:
         """Check the token, bound what one worker can make the engine hold, and count stale calls."""
 
         async def gated(request: web.Request) -> web.StreamResponse:
@@ -70,10 +76,13 @@ class Leases:
             if size > MAX_BODY_BYTES:
                 raise too_large()
             charge, holder = max(size, _LEAST_CHARGE), lease.conversation
-            if self._in_flight[holder] + charge > _BYTES_IN_FLIGHT:
-                raise Refusal(429, "too_many_requests", "This sandbox has too many calls in flight.")
-            self._in_flight[holder] += charge
+            self._charge(holder, charge)
             try:
+                if json and (parsed := _parsed_size(await request.read())) > charge:
+                    if parsed > _BYTES_IN_FLIGHT:
+                        raise Refusal(413, "too_large", "The request has too many commas and brackets to be parsed.")
+                    self._charge(holder, parsed - charge)
+                    charge = parsed
                 return await handler(request, lease)
             except StaleLease:
                 self.count_stale(call, lease)
@@ -84,6 +93,11 @@ class Leases:
                     del self._in_flight[holder]
 
         return gated
+
+    def _charge(self, holder: str, size: int) -> None:
+        if self._in_flight[holder] + size > _BYTES_IN_FLIGHT:
+            raise Refusal(429, "too_many_requests", "This sandbox has too many calls in flight.")
+        self._in_flight[holder] += size
 
     def count_stale(self, call: str, lease: Lease) -> None:
         STALE_CALLS.labels(call).inc()

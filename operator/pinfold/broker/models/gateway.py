@@ -49,7 +49,10 @@ class Gateway:
         self._find_access = find_access
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post(one.GATEWAY_PATH, self._leases.gate("model", partial(self._call, one))) for one in _FORMATS]
+        return [
+            web.post(one.GATEWAY_PATH, self._leases.gate("model", partial(self._call, one), json=True))
+            for one in _FORMATS
+        ]
 
     async def _call(self, format_: Format, request: web.Request, lease: Lease) -> web.StreamResponse:
         body = msgspec.json.decode(await request.read(), type=Json)

@@ -47,7 +47,7 @@ class Endpoint:
         self._invoker = invoker
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post(MCP_PATH, self._leases.gate("tool", self._serve))]
+        return [web.post(MCP_PATH, self._leases.gate("tool", self._serve, json=True))]
 
     async def _serve(self, request: web.Request, lease: Lease) -> web.Response:
         id_, status = None, 200
