@@ -3,11 +3,13 @@
 This runs on the event loop, on what an untrusted worker chose. So the validator is one whose time is bounded.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import jsonschema_rs
 
 MAX_DEPTH = 64
+MAX_VALUES = 20_000
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
 
 
@@ -15,14 +17,20 @@ def _validator(schema: dict[str, Any]) -> jsonschema_rs.Validator:
     return jsonschema_rs.validator_for(schema, validate_formats=False, pattern_options=_PATTERNS, offline=True)
 
 
-def too_deep(value: object) -> bool:
+def _widths(value: object) -> Iterator[int]:
+    """How many values each level of nesting holds."""
     level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        level = [one for one in level if isinstance(one, dict | list)]
-        if not level:
-            return False
-        level = [inner for one in level for inner in (one.values() if isinstance(one, dict) else one)]  # type: ignore[attr-defined]
-    return True
+    while nests := [one for one in level if isinstance(one, dict | list)]:
+        level = [inner for one in nests for inner in (one.values() if isinstance(one, dict) else one)]
+        yield len(level)
+
+
+def too_deep(value: object) -> bool:
+    return sum(1 for _ in _widths(value)) > MAX_DEPTH
+
+
+def too_many(value: object) -> bool:
+    return sum(_widths(value)) > MAX_VALUES
 
 
 def is_usable(schema: dict[str, Any]) -> bool:

@@ -30,3 +30,10 @@ async def test_calls_in_flight_are_charged_for_what_they_parse_into(chat, broker
         assert held.status == 200
         assert (await broker.post(CHAT_PATH, lease, json=heavy)).status == 429
         assert (await broker.post(CHAT_PATH, lease, json=model_call("hi"))).status == 200
+
+
+async def test_arguments_are_bounded_in_values_as_well_as_in_bytes(rig, chat, broker):
+    rig.agent(forms=True)
+    caller = await broker.leases.caller(await chat.begin())
+    reply = await broker.invoker.call(caller, "ask_user", {"fields": [{}] * 20_001}, "call")
+    assert reply.result == "InvalidArguments" and "20000 values" in reply.content[0]["text"]

@@ -18,7 +18,7 @@ from pinfold.kube.resources import Key
 from pinfold.runs.presence import Presence
 from pinfold.runs.watched import Watched
 from pinfold.store import calls, tool_calls
-from pinfold.store.arguments import MAX_DEPTH, mismatch, too_deep
+from pinfold.store.arguments import MAX_DEPTH, MAX_VALUES, mismatch, too_deep, too_many
 from pinfold.store.database import Store
 from pinfold.store.errors import StoreUnavailable
 from pinfold.store.records import Call, Caller, Reply
@@ -115,8 +115,10 @@ def _intent(tool: Tool | None, name: str, arguments: Json, call_id: str) -> Inte
         shown = name[:128].encode("unicode_escape").decode()
         refusal = Reply.text("This agent has no such tool.", "ToolNotAllowed")
         return Intent(id_, event_id, shown, {}, "tool", shown, refusal=refusal)
-    if deep or len(encoded) > MAX_ARGUMENT_BYTES:
-        limits = f"Arguments may have {MAX_ARGUMENT_BYTES // 2**20} MiB and nest {MAX_DEPTH} deep at most."
+    if deep or len(encoded) > MAX_ARGUMENT_BYTES or too_many(arguments):
+        limits = (
+            f"Arguments may have {MAX_ARGUMENT_BYTES // 2**20} MiB and {MAX_VALUES} values, and nest {MAX_DEPTH} deep."
+        )
         refusal = Reply.text(limits, "InvalidArguments")
         return Intent(id_, event_id, name, {}, tool.kind, tool.target, refusal=refusal)
     asked = (id_, event_id, name, arguments, tool.kind, tool.target)
