@@ -10,7 +10,7 @@ from aiohttp import web
 
 from pinfold.broker import announcements, inputs, turns
 from pinfold.broker.channels import Channels
-from pinfold.broker.egress.doorway import Doorway
+from pinfold.broker.egress.doorway import Doorway, Visitors
 from pinfold.broker.egress.proxy import Cluster, Proxy
 from pinfold.broker.leases import Leases
 from pinfold.broker.models.gateway import Gateway
@@ -68,13 +68,15 @@ class Broker:
             access_log=None,
             handler_cancellation=True,  # A provider stops being paid when its worker has gone.
             auto_decompress=False,  # Or a small body could grow past what it was charged for.
+            max_headers=64,  # Headers are held before any token is checked.
+            max_field_size=2048,
             shutdown_timeout=0.1,  # Workers send everything again, to this replica's successor.
         )
         await runner.setup()
         counting = asyncio.create_task(self.leases.record_stale_calls())
         try:
             assert runner.server
-            doorway = partial(Doorway, runner.server, self._proxy.protocol)
+            doorway = partial(Doorway, runner.server, self._proxy.protocol, Visitors())
             with closing(await asyncio.get_running_loop().create_server(doorway, host, port, backlog=1024)) as server:
                 yield server.sockets[0].getsockname()[1]
         finally:

@@ -1,8 +1,11 @@
 """One sandbox cannot make the engine hold much more than it sent, or hold on to it without end."""
 
+import asyncio
+
 import pytest
 
-from pinfold_worker.protocol import MCP_PATH, OPENAI_PATH
+from pinfold.broker.egress import doorway
+from pinfold_worker.protocol import HEAD_PATH, MCP_PATH, OPENAI_PATH
 
 CHAT_PATH = OPENAI_PATH + "/chat/completions"
 
@@ -37,3 +40,29 @@ async def test_arguments_are_bounded_in_values_as_well_as_in_bytes(rig, chat, br
     caller = await broker.leases.caller(await chat.begin())
     reply = await broker.invoker.call(caller, "ask_user", {"fields": [{}] * 20_001}, "call")
     assert reply.result == "InvalidArguments" and "20000 values" in reply.content[0]["text"]
+
+
+async def test_long_headers_are_not_held(chat, broker):
+    assert (await broker.http.post(HEAD_PATH, headers={"x-padding": "x" * 4000})).status == 400
+    assert (await broker.http.post(HEAD_PATH, headers={f"x-{n}": "x" for n in range(100)})).status == 400
+
+
+async def test_an_address_gets_only_so_many_connections(broker, monkeypatch):
+    async def answered(source):
+        reader, writer = await asyncio.open_connection("127.0.0.1", broker.port, local_addr=(source, 0))
+        opened.append(writer)
+        writer.write(b"GET / HTTP/1.1\r\nHost: broker\r\n\r\n")
+        try:
+            return bool(await reader.read(1))
+        except ConnectionError:
+            return False
+
+    monkeypatch.setattr(doorway, "MAX_PER_ADDRESS", 2, raising=False)
+    opened = []
+    assert [await answered("127.0.0.1") for _ in range(3)] == [True, True, False]
+    opened[0].close()
+    async with asyncio.timeout(10):
+        while not await answered("127.0.0.1"):
+            await asyncio.sleep(0.01)
+    for writer in opened:
+        writer.close()

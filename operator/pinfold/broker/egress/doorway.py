@@ -4,22 +4,45 @@ import asyncio
 from collections.abc import Callable
 from typing import cast
 
+MAX_PER_ADDRESS = 768
 _SILENT_SECONDS = 60
 _MAX_METHOD_BYTES = 32
 
 Factory = Callable[[], asyncio.Protocol]
 
 
+class Visitors:
+    """Each address's connections. A protocol that takes one over does not report its end, so the transport is asked."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, list[asyncio.BaseTransport]] = {}
+        self._admitted = 0
+
+    def admit(self, transport: asyncio.BaseTransport) -> bool:
+        address = (transport.get_extra_info("peername") or [""])[0]
+        self._admitted += 1
+        # Now and then every address is looked at, so that those of pods that have gone are forgotten.
+        for one in list(self._open) if self._admitted % 1024 == 0 else [address]:
+            if live := [other for other in self._open.pop(one, ()) if not other.is_closing()]:
+                self._open[one] = live
+        if len(self._open.setdefault(address, [])) >= MAX_PER_ADDRESS:
+            return False
+        self._open[address].append(transport)
+        return True
+
+
 class Doorway(asyncio.Protocol):
     """Hands a connection over by its first request: one for a path is for the broker, and any other for the proxy."""
 
-    def __init__(self, broker: Factory, proxy: Factory) -> None:
-        self._broker, self._proxy = broker, proxy
+    def __init__(self, broker: Factory, proxy: Factory, visitors: Visitors) -> None:
+        self._broker, self._proxy, self._visitors = broker, proxy, visitors
         self._seen = b""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self._deadline = asyncio.get_running_loop().call_later(_SILENT_SECONDS, transport.close)
+        if not self._visitors.admit(transport):
+            self._transport.abort()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._deadline.cancel()
