@@ -69,7 +69,7 @@ spec:
                 description: What the user says.
                 maxLength: 200000
                 minLength: 1
-                pattern: \S
+                pattern: '[^\t-\r ]'
                 type: string
               files:
                 items:
@@ -92,7 +92,7 @@ spec:
                       description: The content, as text.
                     base64:
                       maxLength: 2796208
-                      pattern: ^[A-Za-z0-9+/\s]*={0,2}\s*$
+                      pattern: ^[A-Za-z0-9+/\t-\r ]*={0,2}[\t-\r ]*$
                       type: string
                       description: The content, in base64.
                     configMapKeyRef:

@@ -107,7 +107,7 @@ spec:
                 description: 'What that vendor''s own client would be given: with
                   /v1 for OpenAI, without for Anthropic.'
                 maxLength: 2048
-                pattern: ^https?://[^\s/@?#]+(/[^\s?#]*)?$
+                pattern: ^https?://[^\t-\r /@?#]+(/[^\t-\r ?#]*)?$
                 type: string
               apiKeySecretRef:
                 properties:

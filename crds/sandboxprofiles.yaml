@@ -117,7 +117,7 @@ spec:
                   Leave out for a plain sandbox.
               image:
                 maxLength: 512
-                pattern: ^[^\s@]+@sha256:[0-9a-f]{64}$
+                pattern: ^[^\t-\r @]+@sha256:[0-9a-f]{64}$
                 type: string
                 description: The worker image, by digest. Defaults to this release's
                   image for the harness.

@@ -101,7 +101,7 @@ spec:
                 description: Its MCP endpoint, over streamable HTTP. Redirects are
                   not followed.
                 maxLength: 2048
-                pattern: ^https?://[^\s/@?#]+(/[^\s?#]*)?$
+                pattern: ^https?://[^\t-\r /@?#]+(/[^\t-\r ?#]*)?$
                 type: string
               bearerTokenSecretRef:
                 properties:

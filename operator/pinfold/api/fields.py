@@ -35,6 +35,9 @@ def seconds(duration: str) -> float:
 Name = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
 HarnessId = Annotated[str, Field(max_length=63, pattern=r"^[a-z]([a-z0-9_]*[a-z0-9])?$")]
 ONE_LINE = r"^[^\x00-\x1f\x7f]+$"
+# Not \s, which is ASCII to the API server and Unicode to pydantic: an object that only one accepts is never acted on.
+BLANK = r"\t-\r "
+HTTP_URL = f"^https?://[^{BLANK}/@?#]+(/[^{BLANK}?#]*)?$"
 Text = Annotated[str, Field(max_length=253, pattern=ONE_LINE)]
 Money = Annotated[str, Field(max_length=24, pattern=r"^[0-9]{1,9}(\.[0-9]{1,9})?$")]
 Duration = Annotated[

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from pinfold.api.fields import Name, keyed_by, rules
+from pinfold.api.fields import BLANK, Name, keyed_by, rules
 from pinfold.api.meta import Model
 from pinfold.api.wire import MAX_INLINE_BYTES, MAX_INPUT_FILES
 
@@ -51,7 +51,9 @@ class RunFile(Model):
     """Where the file goes in the workspace. One that is there already is replaced."""
     text: str | None = Field(default=None, max_length=MAX_INLINE_BYTES)
     """The content, as text."""
-    base64: str | None = Field(default=None, max_length=2 * _MAX_BASE64, pattern=r"^[A-Za-z0-9+/\s]*={0,2}\s*$")
+    base64: str | None = Field(
+        default=None, max_length=2 * _MAX_BASE64, pattern=f"^[A-Za-z0-9+/{BLANK}]*={{0,2}}[{BLANK}]*$"
+    )
     """The content, in base64."""
     config_map_key_ref: ConfigMapKeyRef | None = None
     """The content, as a ConfigMap has it when the turn starts."""

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from pinfold.api.egress import EgressRule
-from pinfold.api.fields import Duration, HarnessId, Name, Quantity, rules
+from pinfold.api.fields import BLANK, Duration, HarnessId, Name, Quantity, rules
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
 from pinfold.api.selector import LabelSelector
 
@@ -69,7 +69,7 @@ class ProfileSpec(Model):
     """The namespaces that may use this profile; {} is all of them."""
     harness: HarnessId | None = None
     """The agent SDK that is loaded before a pod is offered. Leave out for a plain sandbox."""
-    image: str | None = Field(default=None, max_length=512, pattern=r"^[^\s@]+@sha256:[0-9a-f]{64}$")
+    image: str | None = Field(default=None, max_length=512, pattern=f"^[^{BLANK}@]+@sha256:[0-9a-f]{{64}}$")
     """The worker image, by digest. Defaults to this release's image for the harness."""
     runtime_class_name: Name | None = None
     """The RuntimeClass of the pods, such as one for gVisor or Kata."""

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from pinfold.api.fields import Money, Name, Text, keyed_by
+from pinfold.api.fields import HTTP_URL, Money, Name, Text, keyed_by
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
 from pinfold.api.selector import LabelSelector
 
@@ -42,7 +42,7 @@ class ProviderSpec(Model):
     """The namespaces that may use this provider; {} is all of them."""
     format: Literal["OpenAI", "Anthropic"]
     """The API that the provider speaks."""
-    base_url: str = Field(alias="baseURL", max_length=2048, pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?$")
+    base_url: str = Field(alias="baseURL", max_length=2048, pattern=HTTP_URL)
     """What that vendor's own client would be given: with /v1 for OpenAI, without for Anthropic."""
     api_key_secret_ref: SecretKeyRef | None = None
     """The API key, which the engine adds to each call. Leave out for a server that needs none."""

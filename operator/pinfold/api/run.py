@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from pinfold.api.fields import ONE_LINE, Name, Text, immutable, rules
+from pinfold.api.fields import BLANK, ONE_LINE, Name, Text, immutable, rules
 from pinfold.api.files import RunFiles
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
 
@@ -33,7 +33,7 @@ class RunSpec(Model):
 
     agent: Name
     """An Agent in this namespace."""
-    input: str = Field(min_length=1, max_length=MAX_INPUT, pattern=r"\S")
+    input: str = Field(min_length=1, max_length=MAX_INPUT, pattern=f"[^{BLANK}]")
     """What the user says."""
     files: RunFiles | None = None
     """Put in the workspace, and given to the model if it can read their type."""

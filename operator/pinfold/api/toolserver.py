@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from pinfold.api.fields import ONE_LINE, Name, keyed_by
+from pinfold.api.fields import HTTP_URL, ONE_LINE, Name, keyed_by
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
 from pinfold.api.provider import SecretKeyRef
 from pinfold.api.selector import LabelSelector
@@ -42,7 +42,7 @@ class ScopedCredential(Model):
 class ToolServerSpec(Model):
     namespace_selector: LabelSelector
     """The namespaces that may use this server; {} is all of them."""
-    url: str = Field(max_length=2048, pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?$")
+    url: str = Field(max_length=2048, pattern=HTTP_URL)
     """Its MCP endpoint, over streamable HTTP. Redirects are not followed."""
     bearer_token_secret_ref: SecretKeyRef | None = None
     """The token for runs that no entry of `credentials` matches. Leave out both for a server that needs none."""

@@ -1,8 +1,10 @@
+import json
+import re
 from pathlib import Path
 
 import pytest
 
-from pinfold.api import KINDS, crds, reference
+from pinfold.api import KINDS, AgentRun, crds, reference
 from pinfold.api.fields import seconds
 from pinfold.api.selector import LabelSelector
 
@@ -39,3 +41,15 @@ def test_durations(text, value):
 def test_selectors_match_as_in_kubernetes(operator, values, matched):
     selector = LabelSelector(match_expressions=[{"key": "team", "operator": operator, "values": values}])
     assert [team for team in ("a", "b", None) if selector.matches({"team": team} if team else {})] == matched
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_patterns_mean_the_same_to_the_api_server_and_to_the_models(kind):
+    """These classes are ASCII in Go and Unicode in pydantic. An object that only one accepts is never acted on."""
+    patterns = re.findall(r'"pattern": ("(?:[^"\\]|\\.)*")', json.dumps(crds.schema(kind)))
+    assert [pattern for pattern in map(json.loads, patterns) if re.search(r"\\[sSwWdDbB]", pattern)] == []
+
+
+@pytest.mark.parametrize("text", ["\u00a0", "\u3000", "\x85"])
+def test_a_run_that_the_api_server_takes_can_be_read(text):
+    assert AgentRun.model_validate({"spec": {"agent": "a", "input": text}}).spec.input == text
