@@ -10,7 +10,7 @@ import alembic.command
 import alembic.config
 import alembic.util
 from psycopg.errors import ReadOnlySqlTransaction
-from sqlalchemy import Connection, Table, create_engine, event, exc, func, make_url, select
+from sqlalchemy import Connection, Table, create_engine, event, exc, func, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import ExceptionContext
 
@@ -24,6 +24,7 @@ Tx = Connection
 
 _THREADS = 6
 _MIGRATION_LOCK = 0x70696E66
+_NOTIFY = text("SELECT pg_notify(:channel, frame) FROM unnest(CAST(:frames AS text[])) AS frame")
 _POSTGRES_DEFAULTS = {
     "connect_timeout": "5",
     "keepalives_idle": "3",
@@ -132,7 +133,7 @@ class Store:
                 db.info["notices"] = notices
                 result = work(db)
                 if self.shared and notices:
-                    db.execute(select(*(func.pg_notify(CHANNEL, self.bus.frame(*notice)) for notice in notices)))
+                    db.execute(_NOTIFY, {"channel": CHANNEL, "frames": [self.bus.frame(*notice) for notice in notices]})
         except (exc.OperationalError, exc.InterfaceError, exc.InternalError) as error:
             # It may have been committed all the same. A needless notice is harmless, and a missed one stalls a turn.
             for notice in notices:

@@ -1,8 +1,10 @@
+import asyncio
+
 import psycopg
 import pytest
 
-from pinfold.store.bus import CONVERSATION
-from pinfold.store.database import Store
+from pinfold.store.bus import CONVERSATION, RESYNC
+from pinfold.store.database import Store, notify
 from pinfold.store.errors import StoreUnavailable
 
 
@@ -32,3 +34,20 @@ async def test_connections_to_a_database_that_turned_read_only_are_not_kept(post
         admin.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
     await store.migrate()
     store.close()
+
+
+async def test_a_transaction_may_send_any_number_of_notices(store):
+    """One for each run that it admits, and thousands can be applied while the engine is down."""
+    heard = []
+    store.bus.subscribe(CONVERSATION, heard.append)
+    other = Store(store._engine.url.render_as_string(hide_password=False))
+    with other.bus.signal(RESYNC) as listening, other.bus.signal("last") as last:
+        following = asyncio.create_task(other.follow())
+        if store.shared:
+            await listening.wait()
+        await store.write(lambda db: [*(notify(db, CONVERSATION, str(n)) for n in range(2000)), notify(db, "last")])
+        if store.shared:
+            await last.wait()
+    following.cancel()
+    other.close()
+    assert len(heard) == 2000
