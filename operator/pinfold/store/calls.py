@@ -26,7 +26,7 @@ _WITHDRAW = update(calls).where(_c.run == bindparam("of"), _c.state.in_(("held",
 _LOST = (
     select(calls)
     .where(_c.conversation == bindparam("of"), _c.epoch == bindparam("in"), _c.head == bindparam("at"), _c.effect)
-    .order_by(_c.started_at.desc())
+    .order_by(_c.kind == "egress", _c.started_at.desc())  # One download can make more connections than fit.
     .limit(_NOTICE_CALLS + 1)
 )
 
@@ -102,9 +102,9 @@ def notice_of_lost_effects(db: Tx, conversation: Conversation) -> str:
     lines = [
         f"- {call.kind} {call.target} {msgspec.json.encode(call.final_arguments).decode()[:_NOTICE_ARGUMENTS]}:"
         f" {call.result or 'outcome unknown'}"
-        for call in reversed(lost[:_NOTICE_CALLS])
+        for call in sorted(lost[:_NOTICE_CALLS], key=lambda call: call.started_at)
     ]
-    more = ["- (and earlier ones)"] if len(lost) > _NOTICE_CALLS else []
+    more = ["- (and others)"] if len(lost) > _NOTICE_CALLS else []
     opening = "An earlier turn was lost, and is not in your history. It made these calls; do not repeat them unasked."
     return "\n".join([opening, *more, *lines])
 

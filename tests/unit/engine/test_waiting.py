@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import time
 
 import pytest
 
@@ -279,3 +280,13 @@ async def test_cycles_and_excess_depth_are_refused_before_anything_runs(rig, cha
     assert (await chat.advance()).claim_name is None
     outcome = (await chat.run(uid)).outcome
     assert outcome.reason == reason and " -> ".join(chain) in outcome.message
+
+
+async def test_connections_do_not_crowd_a_lost_tool_call_out_of_the_notice(rig, chat, desk):
+    lease = await chat.begin()
+    await desk.call(lease, "pay", amount=5)
+    for _ in range(51):
+        await rig.store.write(tool_calls.begin_connection, lease, "files.example:443", None, time.time())
+    await chat.lose_worker()
+    notice = (await chat.run((await chat.begin()).run)).plan.turn.notice
+    assert notice.index("bank/pay") < notice.index("files.example:443")
