@@ -177,7 +177,7 @@ def waiting_for(conversation: Conversation, run: Run, first: Run | None, seen: O
 
 def _stopped(run: Run, seen: Observed, now: float) -> Outcome | None:
     request = seen.requests.get(run.id)
-    if run.id in seen.gone:
+    if run.id in seen.gone or (request and request.metadata.deletion_timestamp):
         return Outcome(CANCELLED, "The run was deleted.")
     if request and (request.status.attempts or 0) > run.attempt:
         return uncertain("the store was restored to an earlier time")

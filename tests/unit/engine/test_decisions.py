@@ -217,3 +217,11 @@ async def test_a_long_answer_is_cut_in_status_between_characters(chat):
     shown = status.finished(chat.requests[lease.run], run, run.outcome)
     assert (shown.output, shown.output_truncated) == ("€" * 1365, True)
     assert {(c.type, c.status) for c in shown.conditions} == {("Succeeded", "True"), ("Ready", "True")}
+
+
+async def test_a_deleted_run_stops_even_while_a_finalizer_keeps_its_object(rig, chat):
+    lease = await chat.begin(name="run")
+    spec = chat.requests[lease.run].spec.to_json()
+    chat.requests[lease.run] = rig.put(rig.watched.runs, "run", metadata={"deletionTimestamp": 1}, spec=spec)
+    assert (await chat.advance()).claim_name is None
+    assert (await chat.run(lease.run)).outcome.message == "The run was deleted."
