@@ -23,6 +23,10 @@ class ApiError(KubeError):
         self.message = message
 
 
+class BadRequest(ApiError):
+    pass
+
+
 class Unauthorized(ApiError):
     pass
 
@@ -43,4 +47,11 @@ class Invalid(ApiError):
     pass
 
 
-BY_STATUS: dict[int, type[ApiError]] = {401: Unauthorized, 403: Forbidden, 404: NotFound, 409: Conflict, 422: Invalid}
+BY_STATUS: dict[int, type[ApiError]] = {
+    400: BadRequest,
+    401: Unauthorized,
+    403: Forbidden,
+    404: NotFound,
+    409: Conflict,
+    422: Invalid,
+}

@@ -12,7 +12,7 @@ from prometheus_client import Counter
 
 from pinfold.api import AgentRun, SandboxClaim
 from pinfold.kube.client import Kube
-from pinfold.kube.errors import Conflict, Forbidden, Invalid, NotFound
+from pinfold.kube.errors import BadRequest, Conflict, Forbidden, Invalid, NotFound
 from pinfold.kube.resources import Key
 from pinfold.runs import decisions, status
 from pinfold.runs.advance import KEY_IN_USE, Advanced, advance
@@ -34,6 +34,7 @@ DEPOSED = Counter("pinfold_workers_deposed", "Workers on which the fence was clo
 _QUIET_SECONDS = 0.3
 _COLD_START_SECONDS = 3.0
 _POLL_SECONDS = 1.0
+_NOT_ADMITTED = (BadRequest, Forbidden, Invalid)  # By a webhook, a quota, or an admission policy.
 
 
 class Conversations:
@@ -160,7 +161,7 @@ class Conversations:
                 claims.put(await self._kube.patch(claims.resource, key, patch))
         except (Conflict, NotFound):
             await claims.refresh(self._kube, key)
-        except Forbidden as error:
+        except _NOT_ADMITTED as error:
             return Wait("ClaimRefused", error.message)
         return None
 
@@ -183,7 +184,7 @@ class Conversations:
                     cache.put(await self._kube.create(cache.resource, body))
                 except Conflict:
                     pass
-                except (Forbidden, Invalid) as error:  # A quota, or an admission policy.
+                except _NOT_ADMITTED as error:
                     return Wait("SubagentRefused", error.message)
         return None
 

@@ -1,9 +1,13 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
 
+from pinfold.kube.errors import BY_STATUS, ApiError, NotFound
 from pinfold.runs import decisions, status
+from pinfold.runs.conversations import Conversations
+from pinfold.runs.presence import Presence
 from pinfold.runs.references import Wait
 from pinfold.store import turns
 from pinfold_worker.protocol import EventBatch
@@ -225,3 +229,22 @@ async def test_a_deleted_run_stops_even_while_a_finalizer_keeps_its_object(rig, 
     chat.requests[lease.run] = rig.put(rig.watched.runs, "run", metadata={"deletionTimestamp": 1}, spec=spec)
     assert (await chat.advance()).claim_name is None
     assert (await chat.run(lease.run)).outcome.message == "The run was deleted."
+
+
+@pytest.mark.parametrize("code", [400, 403, 422])
+async def test_a_claim_that_admission_refuses_shows_in_the_runs_status(rig, chat, code):
+    """Webhooks refuse with 400, quotas with 403, and admission policies with 422."""
+    written = []
+
+    async def create(*_):
+        raise BY_STATUS.get(code, ApiError)(code, "", "needs a team label")
+
+    async def replace_status(_resource, _key, _version, status):
+        written.extend((state["reason"], state["message"]) for state in status["conditions"])
+        raise NotFound(404, "", "")
+
+    chat.ask()
+    await chat.advance()
+    kube = SimpleNamespace(create=create, replace_status=replace_status)
+    await Conversations(kube, rig.store, rig.watched, rig.digests, Presence(rig.store)).reconcile(chat.id)
+    assert ("ClaimRefused", "needs a team label") in written
