@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -280,6 +281,28 @@ async def test_cycles_and_excess_depth_are_refused_before_anything_runs(rig, cha
     assert (await chat.advance()).claim_name is None
     outcome = (await chat.run(uid)).outcome
     assert outcome.reason == reason and " -> ".join(chain) in outcome.message
+
+
+async def test_another_replica_waits_for_a_call_that_was_approved_long_after_it_was_held(rig, chat, desk, monkeypatch):
+    lease = await chat.begin(name="run")
+    await desk.call(lease, "refund", amount=5)
+    (interrupt,) = await desk.wait(chat, lease)
+    rig.now = time.time() + 86_400
+    monkeypatch.setattr("pinfold.broker.tools.invoker.time", SimpleNamespace(time=lambda: rig.now))
+    await desk.decide(interrupt, "Approve")
+    resumed = await chat.lease()
+    desk.go_on.clear()
+    first = asyncio.create_task(desk.call(resumed, "refund", amount=5))
+    await desk.reached.wait()
+
+    maker, rig.store.bus.origin = rig.store.bus.origin, "another"
+    desk.restart()
+    rig.store.bus.deliver("alive", maker)
+    again = asyncio.create_task(desk.call(resumed, "refund", amount=5))
+    await asyncio.wait([again], timeout=0.2)
+    desk.go_on.set()
+    assert [text(reply) for reply in await asyncio.gather(first, again)] == ["moved 5"] * 2
+    assert desk.effects == [5]
 
 
 async def test_connections_do_not_crowd_a_lost_tool_call_out_of_the_notice(rig, chat, desk):

@@ -95,12 +95,13 @@ class Invoker:
 
     async def _result_from_elsewhere(self, call: Call) -> Reply | None:
         """Wait for as long as another replica may still be making the call."""
+        until = (call.decided_at or call.started_at) + _LONGEST_CALL_SECONDS
         with self._store.bus.signal(calls.topic(call.run)) as settled:
             while True:
                 settled.clear()
                 alive = call.replica in self._presence.replicas - {self._store.bus.origin}
                 latest = await self._store.read(calls.get, call.run, call.id)
-                if latest is None or latest.reply or not alive or time.time() > call.started_at + _LONGEST_CALL_SECONDS:
+                if latest is None or latest.reply or not alive or time.time() > until:
                     return latest.reply if latest else None
                 with suppress(TimeoutError):
                     await asyncio.wait_for(settled.wait(), 1)
