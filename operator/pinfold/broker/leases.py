@@ -132,7 +132,8 @@ class Leases:
         """Once a second, so that a zombie cannot turn its refusals into a flood of writes. Never returns."""
         while True:
             await asyncio.sleep(1)
-            if counts := self._stale.copy():
-                with suppress(StoreUnavailable):
-                    await self._store.write(calls.count_stale, counts, time.time())
-                    self._stale -= counts
+            with suppress(StoreUnavailable):
+                # A transaction each: one for all would take conversations' locks in no set order.
+                for lease, count in list(self._stale.items()):
+                    await self._store.write(calls.count_stale, {lease: count}, time.time())
+                    self._stale -= Counter({lease: count})

@@ -305,6 +305,26 @@ async def test_another_replica_waits_for_a_call_that_was_approved_long_after_it_
     assert desk.effects == [5]
 
 
+async def test_counting_stale_calls_never_holds_a_parents_lock_while_it_waits_for_a_childs(rig, chat, desk):
+    """A child's writes take the two in the other order, and PostgreSQL would abort one side."""
+    lease, [(_, child)] = await delegate(rig, chat, desk, "a")
+    locked = []
+    for stale in (lease, child):
+        desk.leases.count_stale("events", stale)
+    write = rig.store.write
+
+    async def watched_write(work, counts, now):
+        locked.append({one.conversation for one in counts})
+        return await write(work, counts, now)
+
+    rig.store.write = watched_write
+    counting = asyncio.create_task(desk.leases.record_stale_calls())
+    while not (await chat.run(child.run)).stale_calls:
+        await asyncio.sleep(0.05)
+    counting.cancel()
+    assert locked == [{lease.conversation}, {child.conversation}]
+
+
 async def test_connections_do_not_crowd_a_lost_tool_call_out_of_the_notice(rig, chat, desk):
     lease = await chat.begin()
     await desk.call(lease, "pay", amount=5)
