@@ -36,9 +36,6 @@ class Channels:
         self._sockets: dict[str, web.WebSocketResponse] = {}
         self._per_address: Counter[str | None] = Counter()
 
-    def is_here(self, worker_key: str) -> bool:
-        return worker_key in self._sockets
-
     async def send(self, worker_key: str, command: Command) -> None:
         """Reaches the worker if it is connected to any replica. One that crosses replicas must be under 4 KB."""
         frame = msgspec.msgpack.encode(command)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 
 from pinfold.api import Agent, AgentRun, ModelProvider, SandboxClaim, SandboxProfile
+from pinfold.api.claim import AT_CAPACITY, Reason
 from pinfold.kube.client import Kube
 from pinfold.kube.queue import WorkQueue
 from pinfold.kube.resources import Key
@@ -34,9 +35,9 @@ _GIVE_WAY_SECONDS = 3
 def _crowded(claim: SandboxClaim) -> tuple[str, str | None] | None:
     """The profile, and the namespace if it matters, in which a pod must be freed for this claim."""
     ready = claim.status.condition("Ready")
-    if ready and ready.reason == "NamespaceAtCapacity":
+    if ready and ready.reason == Reason.NAMESPACE_AT_CAPACITY:
         return claim.spec.profile, claim.metadata.namespace
-    return (claim.spec.profile, None) if ready and ready.reason in ("AtCapacity", "QuotaExceeded") else None
+    return (claim.spec.profile, None) if ready and ready.reason in AT_CAPACITY else None
 
 
 async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
