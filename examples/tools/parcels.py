@@ -37,7 +37,8 @@ def with_token(app: ASGIApp, *tokens: str) -> ASGIApp:
         if scope["type"] == "http":
             given = Headers(scope=scope).get("authorization", "").encode()
             if not any(hmac.compare_digest(given, f"Bearer {token}".encode()) for token in tokens):
-                return await Response(status_code=401)(scope, receive, send)
+                await Response(status_code=401)(scope, receive, send)
+                return
         await app(scope, receive, send)
 
     return guarded
