@@ -29,7 +29,8 @@ class Term:
         self.pools = Pools(view, lambda key: self.claim_queue.add(key), lambda name: self.pool_queue.add(name))
         self.pool_queue: WorkQueue[str] = queue("profiles", self.pools.reconcile, 8)
         self.claims = Claims(view, self.pools, self.pool_queue.add)
-        self.claim_queue: WorkQueue[Key] = queue("claims", self.claims.reconcile, 32)
+        # A burst that does not fit goes in waves, each of which waits for three requests in a row.
+        self.claim_queue: WorkQueue[Key] = queue("claims", self.claims.reconcile, 128)
         self.policy_queue: WorkQueue[str] = queue("policies", view.policies.reconcile, 1)
         self.node_queue: WorkQueue[str] = queue("nodes", view.nodes.reconcile, 16)
         self.queues: list[WorkQueue[Any]] = [self.policy_queue, self.claim_queue, self.pool_queue, self.node_queue]

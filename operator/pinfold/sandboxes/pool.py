@@ -23,7 +23,7 @@ _CREATES = Counter("pinfold_pod_creates", "Attempts to create a sandbox pod.", [
 # Writes of one reconcile, after which the pool is counted again.
 _BATCH = 10
 # Starting pods competes with the burst that emptied the pool, so refills wait for a lull, within a bound.
-_LULL_SECONDS = 0.15
+_LULL_SECONDS = 0.3
 _HOLD_SECONDS = 1.5
 _COUNTS_SECONDS = 2.0
 # A pod on a lost node never finishes terminating, and must not hold its place for ever.
