@@ -12,6 +12,8 @@ GROUP = "pinfold.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 
+_FIELD_SETS: dict[frozenset[str], set[str]] = {}
+
 
 class Model(BaseModel):
     model_config = ConfigDict(
@@ -21,6 +23,11 @@ class Model(BaseModel):
         frozen=True,
         defer_build=True,  # The CLI imports every kind and uses few.
     )
+
+    def model_post_init(self, _: Any, /) -> None:
+        # The set of given fields is half of a cached object's memory. It never changes, so equal ones are shared.
+        given = self.__pydantic_fields_set__
+        object.__setattr__(self, "__pydantic_fields_set__", _FIELD_SETS.setdefault(frozenset(given), given))
 
     def to_json(self) -> dict[str, Any]:
         """The form that the API server takes."""
