@@ -14,6 +14,7 @@ import uvloop
 
 from bench import meters, plot, table
 from bench.figures import Figure
+from bench.page import PAGE, refreshed
 from bench.results import Group, Results
 from bench.rows import broker, claims, events, harnesses, sandboxes, scale
 from bench.site import Options, Site, site
@@ -31,7 +32,7 @@ GROUPS: dict[str, Callable[[Site], AsyncIterator[Figure]]] = {
     "events": events.rows,
     "scale": scale.rows,
 }
-PAGE = ROOT / "docs/benchmarks.md"
+_JSON, _PLOT = "benchmarks.json", "benchmarks.png"
 
 
 async def _run_group(kube: Kube, options: Options, name: str) -> Group:
@@ -48,13 +49,14 @@ async def _run_group(kube: Kube, options: Options, name: str) -> Group:
     return Group(name, before, await meters.load(), round(time.monotonic() - began, 1), figures, failure)
 
 
-async def _run(options: Options, names: list[str]) -> Results:
+async def _run(options: Options, names: list[str], output: Path) -> Results:
     # So that SIGTERM cleans up too.
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
     async with Kube() as kube:
         results = Results.begin(options, (await kube.request("GET", "/version"))["gitVersion"])
         for name in names:
             results.groups.append(await _run_group(kube, options, name))
+            results.write(output / _JSON)  # So that an interrupted run keeps what it has.
     return results
 
 
@@ -79,26 +81,22 @@ def _arguments() -> argparse.Namespace:
     return given
 
 
-def _save(results: Results, directory: Path) -> None:
-    directory.mkdir(parents=True, exist_ok=True)
-    results.write(directory / "benchmarks.json")
-    plot.draw(results, directory / "benchmarks.png")
-
-
 def main() -> int | str:
     given = _arguments()
     if given.publish:
         results = Results.read(given.publish)
-        if results.quick or [group.name for group in results.groups if not group.error] != list(GROUPS):
+        if results.quick or {group.name for group in results.groups if not group.error} != GROUPS.keys():
             return "Only a complete run at full size can be published."
-        _save(results, PAGE.parent)
-        table.refresh(PAGE, results)
+        results.write(PAGE.with_name(_JSON))
+        plot.draw(results, PAGE.with_name(_PLOT))
+        PAGE.write_text(refreshed(results))
         return 0
     options = Options(
         given.quick, given.peer_binary and given.peer_binary.resolve(), given.peer_manifests, given.peer_flag
     )
-    results = uvloop.run(_run(options, given.groups or list(GROUPS)))
-    _save(results, given.output)
+    given.output.mkdir(parents=True, exist_ok=True)
+    results = uvloop.run(_run(options, given.groups or list(GROUPS), given.output))
+    plot.draw(results, given.output / _PLOT)
     print(f"\n{table.markdown(results)}\nThe JSON and the plot are in {given.output}.")
     return int(any(group.error for group in results.groups) or any(figure.failed for figure in results.figures))
 

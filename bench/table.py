@@ -1,13 +1,9 @@
 """Results as Markdown, which is also readable in a terminal."""
 
-import re
-from pathlib import Path
-
 from bench.figures import Figure
 from bench.results import Results
 
 _HEADINGS = ("Measure", "Pinfold", "p99", "Against", "Ratio", "Target", "Result")
-_MARKED = re.compile(r"(<!-- results -->\n).*(<!-- end of results -->)", re.DOTALL)
 
 
 def amount(value: float | None, unit: str) -> str:
@@ -41,11 +37,16 @@ def cells(figure: Figure) -> tuple[str, ...]:
     )
 
 
-def markdown(results: Results) -> str:
-    rows = [_HEADINGS, *map(cells, results.figures)]
+def lines(*given: tuple[str, ...]) -> list[str]:
+    """The first row is the headings."""
+    rows = list(given)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, tuple("-" * width for width in widths))
-    table = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows]
+    return ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows]
+
+
+def markdown(results: Results) -> str:
+    table = lines(_HEADINGS, *map(cells, results.figures))
     verdicts = [figure.met for figure in results.figures if figure.target]
     busy = max(load.busy_cores for group in results.groups for load in (group.load_before, group.load_after))
     notes = [
@@ -58,7 +59,3 @@ def markdown(results: Results) -> str:
         *(f"The group {group.name} broke off: {group.error}." for group in results.groups if group.error),
     ]
     return "\n".join([*table, "", *notes, ""])
-
-
-def refresh(page: Path, results: Results) -> None:
-    page.write_text(_MARKED.sub(lambda marks: marks[1] + markdown(results) + marks[2], page.read_text()))
