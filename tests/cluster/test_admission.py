@@ -92,3 +92,15 @@ def test_only_the_operator_writes_the_sandboxes_network_policies(kube):
         kube.patch("NetworkPolicy", seal, {"spec": spec}, SANDBOXES, dry_run=True)
     with refused_by("sandbox-network"):
         kube.request("DELETE", kube.path("NetworkPolicy", seal, SANDBOXES), dryRun="All")
+
+
+def test_free_form_fields_cannot_be_nested_without_end(kube):
+    def agent(depth):
+        value = 1
+        for level in range(depth - 3):
+            value = [value] if level % 2 else {"a": value}
+        return {"model": {"provider": "p", "name": "m"}, "harness": {"options": {"a": value}}}
+
+    kube.create("Agent", "a", spec=agent(20), dry_run=True)
+    with refused_by("nesting"):
+        kube.create("Agent", "a", spec=agent(21), dry_run=True)

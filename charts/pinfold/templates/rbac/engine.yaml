@@ -12,7 +12,6 @@ rules:
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
 # It asks only for those with the label pinfold.dev/readable=true, which RBAC has no way to say.
 - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
-- {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 {{ include "pinfold.bindRole" (list $ "engine" "") }}
 ---
