@@ -119,6 +119,8 @@ def _death(metadata: Json, status: Json) -> Cause | None:
         return DELETED
     if ended.get("reason") == "StartError":
         return Cause("WorkerExited", "The container could not start. Is pinfold-worker on the image's PATH?")
+    if ended.get("exitCode") == 0 and status.get("phase") == "Running":
+        return None  # It was told to stop. The kubelet says why only with the final phase, a moment later.
     if ended:
         # Once a pod could have been claimed, its log is a tenant's text.
         log = "" if WORKER_KEY in metadata["annotations"] else ended.get("message", "")

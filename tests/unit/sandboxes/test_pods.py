@@ -78,6 +78,12 @@ def test_a_death_is_told_apart(status, reason):
     assert pod(**status).death.reason == reason
 
 
+def test_a_stopped_worker_is_judged_once_the_kubelet_has_said_why():
+    assert pod(phase="Running", **ended(exitCode=0)).death is None
+    assert pod(phase="Succeeded", **ended(exitCode=0)).death.reason == "WorkerExited"
+    assert pod(phase="Running", **ended(exitCode=1)).death.reason == "WorkerExited"
+
+
 def test_a_log_is_quoted_only_if_no_tenant_can_have_written_it():
     status = ended(exitCode=1, message="first\nlast \x1bwords\n")
     assert pod(**status).death.message == "The worker exited with code 1. last words"
