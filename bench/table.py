@@ -31,7 +31,7 @@ def cells(figure: Figure) -> tuple[str, ...]:
         amount(figure.value, figure.unit),
         f"{amount(ours.percentile(99), figure.unit)} (n={len(ours.values) + ours.failed})" if ours else "",
         f"{figure.against}: {amount(figure.reference, figure.unit)}" if figure.against else "",
-        "" if figure.ratio is None else f"{figure.ratio:.2f}",
+        "" if figure.ratio is None else f"{figure.ratio:.3f}",
         _target(figure),
         ", ".join(filter(None, verdicts)),
     )

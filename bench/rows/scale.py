@@ -21,6 +21,8 @@ from pinfold.kube.resources import PODS, Json, Key, Resource
 _COMPONENTS = ("operator", "engine")
 _CREATORS = 8
 _IDLE_SECONDS = 10
+# The engine's periodic check of its admission policy: a review and some dry runs.
+_STORE_NOTHING = ("POST selfsubjectreviews", "POST accesstickets")
 
 
 class Stage(NamedTuple):
@@ -67,6 +69,8 @@ async def rows(site: Site) -> AsyncIterator[Figure]:
     before = await meters.api_writes(site.kube)
     await asyncio.sleep(_IDLE_SECONDS)
     writes = await meters.api_writes(site.kube) - before
+    for kind in _STORE_NOTHING:
+        del writes[kind]
     measure = f"{prefix}: writes in {_IDLE_SECONDS} idle seconds"
     yield Figure(measure, "", writes.total(), target=Target(margin=0), parts=dict(writes))
 

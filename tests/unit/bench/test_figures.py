@@ -4,6 +4,8 @@ import pytest
 
 from bench import figures
 from bench.figures import Figure, Samples, Target, counting_failure
+from bench.page import PAGE, refreshed
+from bench.results import Results
 
 
 def test_percentiles_are_by_nearest_rank():
@@ -50,3 +52,7 @@ def test_a_failure_counts_only_in_the_series_that_it_cut_short():
 )
 def test_verdicts(ours, theirs, target, met):
     assert Figure.at(50, "measure", ours, "floor", theirs, target).met is met
+
+
+def test_the_page_shows_the_kept_results():
+    assert refreshed(Results.read(PAGE.with_suffix(".json"))) == PAGE.read_text()
