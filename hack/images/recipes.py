@@ -11,7 +11,7 @@ from pathlib import Path
 from hack.paths import ROOT
 
 DEBIAN = "docker.io/library/debian:trixie-slim"
-HARNESSES = ("plain", "deepagents")
+HARNESSES = ("plain", "deepagents", "strands", "claude_agent_sdk")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import tempfile
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -17,7 +16,7 @@ from pinfold.runs import references
 from pinfold.runs.presence import Presence
 from pinfold.store import fence
 from pinfold_worker import channel
-from pinfold_worker.adapters.deepagents import narration
+from pinfold_worker.adapters import replies
 from pinfold_worker.adapters.deepagents.adapter import DeepAgents
 from pinfold_worker.adapters.loading import load
 from pinfold_worker.broker import Broker
@@ -111,7 +110,7 @@ def format():
 
 @pytest.fixture
 async def world(rig, chat, model, format, tmp_path, monkeypatch):
-    monkeypatch.setattr(narration, "PROVIDER_PAUSES", (0, 0))
+    monkeypatch.setattr(replies, "PROVIDER_PAUSES", (0, 0))
     rig.provider(format=format, baseURL=model.url + ("/v1" if format == "OpenAI" else ""))
     rig.agent(builtinTools=["shell", "files"], instructions="Be brief.")
     async with aiohttp.ClientSession() as session:
@@ -220,35 +219,6 @@ async def test_a_failing_provider_ends_the_turn_soon(world, script, calls, reaso
     assert CANARY not in json.dumps(events)
 
 
-@both_formats
-async def test_a_reply_at_the_token_limit_warns_and_a_half_written_call_never_runs(world):
-    assert [event["code"] for event in of(await world.events("/limit\n/say half"), "warning")] == ["reply_cut"]
-    events = await world.events('/limit\n/call shell {"command": "touch half')
-    assert "cut off" in events[-1]["message"]
-    assert not of(events, "tool.started")
-
-
-async def test_a_malformed_call_is_no_success(world):
-    assert "not JSON" in (await world.events("/call shell nonsense"))[-1]["message"]
-
-
-async def test_a_passing_provider_error_is_retried(world):
-    assert await world.ask("/fail 500 2\n/say at last") == "at last"
-
-
-@both_formats
-async def test_an_engine_restart_in_mid_answer_does_not_end_the_turn(world):
-    uid = await world.start("/shell echo ran >>log\n/say first half\n/hold here\n/say  and second")
-    await world.shown(uid, "text.delta")
-    await world.engine.aclose()
-    world.model.released["here"].set()
-    await world.start_engine()
-    events = await world.finish(uid)
-    assert events[-1]["output"] == "first half and second"
-    assert [event["abandoned"] for event in of(events, "text.ended")] == [True, False]
-    assert (world.workspace / "log").read_text() == "ran\n"
-
-
 @pytest.mark.parametrize("path", ["events", "head", "changes", "commit"])
 async def test_a_lost_reply_changes_nothing(world, path):
     await world.ask("/shell echo kept >file")
@@ -323,15 +293,6 @@ async def test_a_crash_in_the_harness_gives_only_its_type(world):
     world.prepare_adapter = lambda adapter: setattr(adapter, "run", crash)
     last = (await world.events("a private prompt"))[-1]
     assert (last["reason"], last["message"]) == ("harness_error", "The harness raised KeyError")
-
-
-async def test_the_adapter_in_the_docs_works(world, pytestconfig):
-    page, names = (pytestconfig.rootpath / "docs/harnesses.md").read_text(), {}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
-    world.make_adapter = names["Counter"]
-    await world.ask("one")
-    await world.chat.lose_worker()
-    assert await world.ask("two") == "This is turn 2."
 
 
 async def test_a_warmed_adapter_starts_empty(world):

@@ -39,6 +39,11 @@ class TurnContext:
         """The tools that act outside the pod."""
         return Toolbox(self.lease, self.turn.brokered, self.emit)
 
+    def refuse_options(self) -> None:
+        """For a harness that has none."""
+        if options := self.turn.options:
+            raise TurnFailed("HarnessError", f"{self.turn.harness} has no option {', '.join(sorted(options))}")
+
     @property
     def prompt(self) -> str:
         """What to give the model as the user's message."""

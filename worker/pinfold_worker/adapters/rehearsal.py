@@ -1,9 +1,10 @@
 """Warms an adapter with throwaway turns against canned replies on loopback, since SDKs import much on first use."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
 import aiohttp
 from aiohttp import web
@@ -16,7 +17,9 @@ from pinfold_worker.protocol import ANTHROPIC_PATH, ModelChoice, Turn
 _COMMAND = json.dumps({"command": ":"})
 
 
-async def rehearse(adapter: Adapter) -> None:
+async def rehearse(
+    adapter: Adapter, formats: Sequence[Literal["Anthropic", "OpenAI"]] = ("Anthropic", "OpenAI")
+) -> None:
     """Take a turn with a shell call in each model format, and leave the adapter empty."""
     server = web.ServerRunner(web.Server(_answer, access_log=None), shutdown_timeout=0.1)
     await server.setup()
@@ -24,7 +27,7 @@ async def rehearse(adapter: Adapter) -> None:
         await web.TCPSite(server, "127.0.0.1", 0).start()
         async with aiohttp.ClientSession() as session:
             lease = Lease(Broker(session, f"http://127.0.0.1:{server.addresses[0][1]}"), "rehearsal")
-            for model in (ModelChoice("Anthropic", "rehearsal", 16), ModelChoice("OpenAI", "rehearsal", 16)):
+            for model in (ModelChoice(name, "rehearsal", 16) for name in formats):
                 turn = Turn("rehearsal", "Hello", "Rehearse.", "", {}, model, ["shell", "files"], keep=True)
                 with TemporaryDirectory() as workspace:
                     await adapter.run(TurnContext(turn, Path(workspace), lease, _ignore))

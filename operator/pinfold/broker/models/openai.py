@@ -27,6 +27,8 @@ class _Refusal(Known, tag="refusal"):
 class _InlineImage(Known):
     url: _DataUrl
     detail: str | None = None
+    format: str | None = None
+    """The media type again, which Strands adds."""
 
 
 class _Image(Known, tag="image_url"):

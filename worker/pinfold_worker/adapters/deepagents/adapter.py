@@ -11,12 +11,14 @@ from deepagents.middleware.summarization import create_summarization_middleware
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.runnables import Runnable
 
-from pinfold_worker.adapters import TurnContext, TurnFailed
+from pinfold_worker.adapters import TurnContext
 from pinfold_worker.adapters.deepagents import brokered, inputs, tools
-from pinfold_worker.adapters.deepagents.models import GatewayTransport, chat_model
-from pinfold_worker.adapters.deepagents.narration import BROKEN, Narration, Narrator, model_failure
+from pinfold_worker.adapters.deepagents.models import chat_model
+from pinfold_worker.adapters.deepagents.narration import Narration, Narrator
 from pinfold_worker.adapters.deepagents.state import STATE_FORMAT, THREAD, LatestCheckpoint, WholeHistory
+from pinfold_worker.adapters.gateway import gateway_client
 from pinfold_worker.adapters.rehearsal import rehearse
+from pinfold_worker.adapters.replies import BROKEN, SUMMARISED, model_failure
 
 
 class DeepAgents:
@@ -32,7 +34,7 @@ class DeepAgents:
         for provider in ("openai", "anthropic"):
             register_harness_profile(provider, no_subagent)
         self._checkpoint = LatestCheckpoint()
-        self._transport = GatewayTransport(lambda: self._context.lease.token)
+        self._http = gateway_client(lambda: self._context.lease.token)
         self._built: tuple[object, Runnable[Any, Any]] | None = None
 
     async def warm(self) -> None:
@@ -46,8 +48,7 @@ class DeepAgents:
 
     async def run(self, context: TurnContext) -> str:
         turn = context.turn
-        if turn.options:
-            raise TurnFailed("HarnessError", f"deepagents has no option {', '.join(sorted(turn.options))}")
+        context.refuse_options()
         self._context, self._narrator = context, Narrator(context)
         recipe = (
             turn.model,
@@ -61,6 +62,7 @@ class DeepAgents:
             self._built = recipe, self._build(context)
         self._narrator.brokered = {tool.name: brokered.declared(tool) for tool in await context.tools.list()}
         news = await brokered.resume(context, self._checkpoint.messages) if turn.resume else [inputs.message(context)]
+        summary = self._checkpoint.summary
         try:
             state = await self._built[1].ainvoke(
                 {"messages": news, **inputs.reload_skills(context)},
@@ -69,19 +71,18 @@ class DeepAgents:
             )
         except (openai.APIError, anthropic.APIError, *BROKEN) as error:
             raise model_failure(error) from error
+        if self._checkpoint.summary != summary:
+            await context.emit(SUMMARISED)
         if context.tools.waiting:
             return ""
-        last = state["messages"][-1]
-        if getattr(last, "invalid_tool_calls", None):
-            raise TurnFailed("ModelError", "The model called a tool with arguments that are not JSON")
-        return str(last.text)
+        return str(state["messages"][-1].text)
 
     def _build(self, context: TurnContext) -> Runnable[Any, Any]:
         turn = context.turn
         backend = tools.backend(context.workspace, context.inputs.skills)
         files = tools.file_tools(backend, granted="files" in turn.builtin_tools, skills=context.inputs.skills)
         own = [tools.shell_tool(context.workspace)] if "shell" in turn.builtin_tools else []
-        model = chat_model(turn.model, context.model_url, self._transport)
+        model = chat_model(turn.model, context.model_url, self._http)
         middleware: list[AgentMiddleware[Any, Any, Any]] = [
             files,
             create_summarization_middleware(model, backend, token_counter=inputs.count_tokens),

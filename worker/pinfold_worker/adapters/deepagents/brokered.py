@@ -12,10 +12,9 @@ from typing import Any
 from langchain_core.messages import AnyMessage, ToolCall, ToolMessage
 
 from pinfold_worker.adapters import TurnContext
+from pinfold_worker.adapters.calls import STAND_IN
 from pinfold_worker.events import ToolEnded
 from pinfold_worker.tools import BrokeredTool
-
-STAND_IN = "This call waited for a person or a subagent, and the turn was ended before its result came."
 
 
 def declared(tool: BrokeredTool) -> dict[str, Any]:

@@ -1,14 +1,10 @@
 """Sits around the SDK's model and tool calls: shows them as events, retries, and hides tools that were not granted."""
 
-import asyncio
 import json
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any
 from uuid import uuid4
 
-import anthropic
-import httpx2
-import openai
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.callbacks import AsyncCallbackHandler
 from langchain_core.exceptions import ContextOverflowError
@@ -20,19 +16,7 @@ from langgraph.types import Command, interrupt
 from pinfold_worker import events
 from pinfold_worker.adapters import TurnContext, TurnFailed
 from pinfold_worker.adapters.deepagents import brokered
-from pinfold_worker.outbox import encodable
-
-PROVIDER_PAUSES = (0.25, 1.0)
-"""Before each retry of a 429 or a 5xx."""
-BROKEN_STREAM_PAUSES = (0.0, 0.1, 0.2, 0.5)
-"""Before each retry of a connection that broke, as it does when the engine restarts."""
-
-_Make = Callable[..., events.WorkerEvent]
-_KINDS: dict[str, tuple[_Make, _Make, _Make]] = {
-    "text": (events.TextStarted, events.TextDelta, events.TextEnded),
-    "reasoning": (events.ReasoningStarted, events.ReasoningDelta, events.ReasoningEnded),
-}
-BROKEN = (httpx2.TransportError, openai.APIConnectionError, anthropic.APIConnectionError, EOFError)
+from pinfold_worker.adapters.replies import NOT_JSON, Replies, mended
 
 
 class Narrator(AsyncCallbackHandler):
@@ -44,33 +28,15 @@ class Narrator(AsyncCallbackHandler):
 
     def __init__(self, context: TurnContext) -> None:
         self.context = context
-        self.emit = context.emit
+        self.replies = Replies(context)
         self.brokered: dict[str, dict[str, Any]] = {}
         """The turn's brokered tools, as the model is told of them."""
         self.listening = False
-        self._open: dict[str, str] = {}
 
     async def on_llm_new_token(self, token: Any, *, chunk: Any = None, **_: Any) -> None:
         if self.listening and isinstance(chunk, ChatGenerationChunk):
-            await self._show("reasoning", _reasoning(chunk.message))
-            await self._show("text", chunk.message.text)
-
-    async def _show(self, kind: str, text: str) -> None:
-        if not text:
-            return
-        started, delta, _ = _KINDS[kind]
-        if kind == "text" and "reasoning" in self._open:
-            await self.emit(events.ReasoningEnded(self._open.pop("reasoning")))
-        if kind not in self._open:
-            self._open[kind] = uuid4().hex
-            await self.emit(started(self._open[kind]))
-        await self.emit(delta(self._open[kind], str(text)))
-
-    async def end_reply(self, abandoned: bool) -> None:
-        self.listening = False
-        while self._open:
-            kind, opened = self._open.popitem()
-            await self.emit(_KINDS[kind][2](opened, abandoned))
+            await self.replies.show("reasoning", _reasoning(chunk.message))
+            await self.replies.show("text", str(chunk.message.text))
 
 
 def _reasoning(message: BaseMessage) -> str:
@@ -92,32 +58,23 @@ class Narration(AgentMiddleware[Any, Any]):
             interrupt("The broker holds a call.")
         granted = [tool for tool in request.tools if getattr(tool, "name", "") in self._granted]
         request = request.override(tools=[*granted, *narrator.brokered.values()])
-        breaks, refusals = iter(BROKEN_STREAM_PAUSES), iter(PROVIDER_PAUSES)
-        while True:
+
+        async def attempt() -> ModelResponse[Any]:
             narrator.listening = True
             try:
                 response = await handler(request)
-                ending = response.result[-1].response_metadata
-                if not (reason := ending.get("finish_reason") or ending.get("stop_reason")):
-                    raise EOFError
-            except Exception as error:
-                await narrator.end_reply(abandoned=True)
-                if isinstance(error, ContextOverflowError):
-                    raise  # The SDK summarises the history and asks again.
-                status = getattr(error, "status_code", 0)
-                pauses = breaks if isinstance(error, BROKEN) else refusals if status == 429 or status >= 500 else None
-                if pauses is None or (pause := next(pauses, None)) is None:
-                    raise model_failure(error) from error
-                await asyncio.sleep(pause)
-            else:
-                await narrator.end_reply(abandoned=False)
-                if reason in ("length", "max_tokens", "model_context_window_exceeded"):
-                    # The SDK would close the JSON of a half-written call, and run it.
-                    if getattr(response.result[-1], "tool_calls", None):
-                        raise TurnFailed("ModelError", "A tool call was cut off at the model's maxOutputTokens")
-                    await narrator.emit(events.Warned("reply_cut", "The model's reply reached its limit of tokens"))
-                _mend(response.result[-1])
-                return response
+            finally:
+                narrator.listening = False
+            reply = response.result[-1]
+            reason = reply.response_metadata.get("finish_reason") or reply.response_metadata.get("stop_reason")
+            await narrator.replies.finish(reason, calls=bool(getattr(reply, "tool_calls", None)))
+            if getattr(reply, "invalid_tool_calls", None):
+                raise TurnFailed("ModelError", NOT_JSON)
+            _mend(reply)
+            return response
+
+        # On an overflow, the SDK summarises the history and asks again.
+        return await narrator.replies.retrying(attempt, passed_on=ContextOverflowError)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]
@@ -143,15 +100,6 @@ class Narration(AgentMiddleware[Any, Any]):
 
 
 def _mend(message: BaseMessage) -> None:
-    """One lone surrogate in the history would fail every later request."""
-    for field in ("content", "additional_kwargs", "tool_calls", "invalid_tool_calls"):
+    for field in ("content", "additional_kwargs", "tool_calls"):
         if value := getattr(message, field, None):
-            setattr(message, field, json.loads(encodable(json.dumps(value, ensure_ascii=False))))
-
-
-def model_failure(error: Exception) -> TurnFailed:
-    if isinstance(error, BROKEN):
-        return TurnFailed("ModelError", "The model's reply broke off")
-    if (status := getattr(error, "status_code", 0)) >= 400:
-        return TurnFailed("ModelError", f"The model call failed with status {status}")
-    return TurnFailed("ModelError", f"The model's reply could not be used: {type(error).__name__}")
+            setattr(message, field, mended(value))

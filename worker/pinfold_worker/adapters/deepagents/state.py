@@ -20,6 +20,8 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.graph.message import add_messages
 
+from pinfold_worker.adapters.history import list_changes
+
 STATE_FORMAT = "deepagents/1"
 THREAD = {"thread_id": "conversation", "checkpoint_ns": ""}
 
@@ -50,6 +52,11 @@ class LatestCheckpoint(BaseCheckpointSaver[int]):
     def messages(self) -> list[AnyMessage]:
         return list(self._latest.checkpoint["channel_values"]["messages"]) if self._latest else []
 
+    @property
+    def summary(self) -> object:
+        """Changes whenever the SDK puts a summary in the place of earlier messages."""
+        return self._latest.checkpoint["channel_values"].get("_summarization_event") if self._latest else None
+
     def save(self) -> dict[str, bytes | None]:
         assert self._latest
         channels = dict(self._latest.checkpoint["channel_values"])
@@ -59,11 +66,7 @@ class LatestCheckpoint(BaseCheckpointSaver[int]):
         rest["checkpoint"] = self._encode([head, self._latest.metadata, self._latest.pending_writes, len(messages)])
         changed: dict[str, bytes | None] = dict.fromkeys(self._saved_rest.keys() - rest.keys())
         changed |= {name: data for name, data in rest.items() if data != self._saved_rest.get(name)}
-        for index in range(max(len(messages), len(before))):
-            if index >= len(messages):
-                changed[f"message/{index:09}"] = None
-            elif index >= len(before) or (messages[index] is not before[index] and messages[index] != before[index]):
-                changed[f"message/{index:09}"] = self._encode(messages[index])
+        changed |= list_changes(before, messages, self._encode)
         self._saved_messages, self._saved_rest = messages, rest
         return changed
 

@@ -1,6 +1,5 @@
 """The built-in tools, as the SDK takes them."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +9,7 @@ from deepagents.middleware.filesystem import FilesystemMiddleware, FsToolName
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from pinfold_worker.adapters import shell
+from pinfold_worker.adapters.files import is_inside, resolve
 
 FILE_TOOLS: list[FsToolName] = ["ls", "read_file", "write_file", "edit_file", "delete", "glob", "grep"]
 
@@ -19,20 +19,12 @@ class _WorkspaceFiles(FilesystemBackend):
 
     def _resolve_path(self, key: str) -> Path:
         # The SDK has put a slash before relative paths by now, so all other paths count from the workspace.
-        path = Path(key) if Path(key).is_relative_to(self.cwd) else self.cwd / key.lstrip("/")
-        if not self._is_inside(path):
-            raise PermissionError(f"{key} leads outside the workspace")
-        if (real := Path(os.path.realpath(path))).is_fifo():
-            raise PermissionError(f"{key} is a named pipe, and opening it could wait for ever")
-        return real
-
-    def _is_inside(self, path: str | Path) -> bool:
-        return Path(os.path.realpath(path)).is_relative_to(self.cwd)
+        return resolve(self.cwd, key)
 
     def grep(self, *arguments: Any, **options: Any) -> GrepResult:
         # The SDK's search reads through links.
         result = super().grep(*arguments, **options)
-        result.matches = result.matches and [match for match in result.matches if self._is_inside(match["path"])]
+        result.matches = result.matches and [match for match in result.matches if is_inside(self.cwd, match["path"])]
         return result
 
 

@@ -1,0 +1,1 @@
+"""The adapter for the Claude Agent SDK, which drives a CLI in a child process."""
