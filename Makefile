@@ -1,11 +1,13 @@
 PYTHON ?= python3
 HARNESS ?= plain
+# The harnesses that `up` enables. Empty means all.
+HARNESSES ?=
 BIN := .venv/bin
 VENV := .venv/installed
 # Without cached bytecode, each process that imports an agent SDK takes ten seconds to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help venv tools up down demo demo-tools image test lint unit cluster-test bench soak lock crds
+.PHONY: help venv tools up down demo demo-tools image test lint unit conformance cluster-test bench soak lock crds
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -23,10 +25,12 @@ $(VENV): requirements/dev.txt pyproject.toml | $(BIN)/uv
 	@touch $@
 
 up: $(VENV) ## Start the local cluster, with this checkout installed
-	@$(BIN)/python -m hack up
+	@$(BIN)/python -m hack up $(HARNESSES)
 
 down: $(VENV) ## Remove the local cluster
 	@$(BIN)/python -m hack down
+
+demo demo-tools: HARNESSES = deepagents
 
 demo: up ## Run an agent on the local cluster, and print its answer
 	@$(BIN)/python -m hack demo
@@ -37,8 +41,8 @@ demo-tools: up ## Deploy examples/tools: an MCP server, an approval and a subage
 image: $(VENV) ## Build the worker image for HARNESS, and load it if the cluster runs
 	@$(BIN)/python -m hack image worker-$(HARNESS)
 
-test: $(VENV) ## Lint, types, unit tests and cluster tests
-	@$(MAKE) --no-print-directory --jobs=2 up lint unit
+test: $(VENV) ## Lint, types, unit tests, conformance and cluster tests
+	@$(MAKE) --no-print-directory --jobs=2 HARNESSES=deepagents CHECKS=--quick up lint unit conformance
 	@$(MAKE) --no-print-directory cluster-test
 
 lint: $(VENV) ## ruff, mypy and the import layers
@@ -54,6 +58,9 @@ tools: $(VENV)
 unit: tools ## The tests that need no cluster
 	$(BIN)/pytest tests/unit $(ARGS)
 
+conformance: $(VENV) ## Check every harness, on loopback. ARGS=--write-reports updates the reports
+	$(BIN)/pytest tests/conformance $(CHECKS) $(ARGS)
+
 cluster-test: tools ## The cluster tests, on what `make up` last installed
 	hack/in-cluster pytest tests/cluster $(ARGS)
 
@@ -61,6 +68,7 @@ bench: up tools ## The benchmarks
 	hack/in-cluster python -m bench $(ARGS)
 
 soak: up tools ## The long fault and scale runs
+	$(BIN)/pytest tests/conformance
 	$(BIN)/python -m hack.llama
 	hack/in-cluster pytest tests/soak $(ARGS)
 

@@ -11,17 +11,18 @@ from hack.images.shipping import build, ship
 from hack.steps import Failure, exclusive, say, step, together
 
 
-def up() -> None:
+def up(harnesses: list[str]) -> None:
+    images = install.images(harnesses)
     with exclusive("cluster"):
         cluster = routes.choose()
         if not cluster.is_running():
             cluster.prepare()
-            _start(cluster)
-        install.install(cluster)
+            _start(cluster, images)
+        install.install(cluster, images)
     say("Pinfold is up. Try: hack/in-cluster kubectl get pinfold")
 
 
-def _start(cluster: Cluster) -> None:
+def _start(cluster: Cluster, images: list[Image]) -> None:
     """Build the images while the cluster starts, and load each as soon as both are there."""
     with ThreadPoolExecutor() as pool:
         started = pool.submit(cluster.start)
@@ -31,7 +32,7 @@ def _start(cluster: Cluster) -> None:
             started.result()
             ship(cluster, image)
 
-        list(pool.map(load, install.images()))
+        list(pool.map(load, images))
 
 
 def down() -> None:
@@ -67,6 +68,7 @@ def main() -> None:
         "image": image,
     }.items():
         commands.add_parser(name).set_defaults(action=action)
+    commands.choices["up"].add_argument("harnesses", nargs="*")
     commands.choices["image"].add_argument("name")
     arguments = vars(parser.parse_args())
     try:

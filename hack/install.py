@@ -1,7 +1,7 @@
 """Installs this checkout on a running cluster: CRDs, images, then the chart."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -11,15 +11,19 @@ from hack.images.shipping import ship
 from hack.kubectl import apply, helm, kubectl
 from hack.paths import ROOT, STATE
 from hack.rollout import wait_for_deployments
-from hack.steps import step, together
+from hack.steps import Failure, step, together
 
 NAMESPACE = "pinfold-system"
 CHART = ROOT / "charts/pinfold"
 IMAGES_FILE = STATE / "images.json"
 
 
-def images() -> list[recipes.Image]:
-    return [recipes.control_plane(), *map(recipes.worker, recipes.HARNESSES)]
+def images(harnesses: Sequence[str] = ()) -> list[recipes.Image]:
+    """The control plane, the plain worker, and these harnesses: by default, all."""
+    if unknown := set(harnesses) - set(recipes.HARNESSES):
+        raise Failure(f"There is no harness {', '.join(sorted(unknown))}, only {', '.join(recipes.HARNESSES)}.")
+    wanted = [name for name in recipes.HARNESSES if not harnesses or name in ("plain", *harnesses)]
+    return [recipes.control_plane(), *map(recipes.worker, wanted)]
 
 
 def installed_images() -> dict[str, str]:
@@ -28,7 +32,7 @@ def installed_images() -> dict[str, str]:
 
 
 def image_values(references: Mapping[str, str]) -> dict[str, Any]:
-    workers = {harness: references[f"worker-{harness}"] for harness in recipes.HARNESSES}
+    workers = {name.removeprefix("worker-"): image for name, image in references.items() if name != "control-plane"}
     return {"images": {"controlPlane": references["control-plane"], "workers": workers}}
 
 
@@ -44,8 +48,8 @@ def upgrade(values: Mapping[str, Any] | None = None) -> None:
         wait_for_deployments(NAMESPACE)
 
 
-def install(cluster: Cluster) -> None:
-    together(_apply_definitions, lambda: _load_images(cluster))
+def install(cluster: Cluster, wanted: Sequence[recipes.Image]) -> None:
+    together(_apply_definitions, lambda: _load_images(cluster, wanted))
     upgrade()
 
 
@@ -55,9 +59,9 @@ def _apply_definitions() -> None:
     kubectl("wait", "--for=condition=Established", "customresourcedefinitions", "--all")
 
 
-def _load_images(cluster: Cluster) -> None:
+def _load_images(cluster: Cluster, wanted: Sequence[recipes.Image]) -> None:
     def load(image: recipes.Image) -> tuple[str, str]:
         return image.name, ship(cluster, image)
 
     with ThreadPoolExecutor() as pool:
-        IMAGES_FILE.write_text(json.dumps(dict(pool.map(load, images()))))
+        IMAGES_FILE.write_text(json.dumps(dict(pool.map(load, wanted))))

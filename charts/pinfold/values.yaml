@@ -1,7 +1,7 @@
 images:
   # Each as name@sha256:...
   controlPlane: ""
-  # `plain`, and one for each harness that is to be enabled.
+  # `plain`, and one for each harness that is to be enabled: deepagents, strands, claude_agent_sdk.
   workers: {}
   # For the control plane. A profile names its own.
   pullSecrets: []
@@ -57,6 +57,21 @@ profiles:
     namespaceSelector: {}
     harness: deepagents
     warm: {min: 1, max: 5}
+    maxPods: 100
+    resources:
+      requests: {memory: 256Mi}
+  strands:
+    namespaceSelector: {}
+    harness: strands
+    warm: {min: 1, max: 5}
+    maxPods: 100
+    resources:
+      requests: {memory: 192Mi}
+  claude-agent-sdk:
+    namespaceSelector: {}
+    harness: claude_agent_sdk
+    warm: {min: 1, max: 5}
+    maxPods: 100
     resources:
       requests: {memory: 256Mi}
 

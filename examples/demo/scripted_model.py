@@ -55,7 +55,7 @@ def history_of(body: Json) -> list[Said]:
 
 
 def script_of(prompt: str) -> list[Step]:
-    verbs = "say|think|shell|call|and|result|history|pace|hold|fail|garbage|cut|nousage|limit"
+    verbs = "say|think|shell|call|and|result|history|pace|hold|fail|garbage|cut|nousage|limit|overflow"
     if directives := re.findall(rf"^/({verbs})(?: (.*))?$", prompt, re.MULTILINE):
         return [Step(*directive) for directive in directives]
     if command := re.search(r"\b[Rr]un `([^`]+)`", prompt):
@@ -260,6 +260,8 @@ class ScriptedModel:
                     await self.released[step.argument].wait()
                 case "fail" if len(words) < 2 or attempt < int(words[1]):
                     return await reply.fail(int(words[0]))
+                case "overflow" if attempt == 0:
+                    return failure(400, "prompt is too long")
                 case "limit":
                     reply.dialect.at_limit = True
                 case "garbage":
@@ -325,12 +327,12 @@ class Reply:
         return self.stream
 
 
-def error_of(status: int) -> Json:
-    return {"type": "error", "error": {"type": "api_error", "message": f"Scripted failure {status}: {CANARY}"}}
+def error_of(status: int, why: str = "Scripted failure") -> Json:
+    return {"type": "error", "error": {"type": "api_error", "message": f"{why} {status}: {CANARY}"}}
 
 
-def failure(status: int) -> web.Response:
-    return web.json_response(error_of(status), status=status)
+def failure(status: int, why: str = "Scripted failure") -> web.Response:
+    return web.json_response(error_of(status, why), status=status)
 
 
 async def serve() -> None:

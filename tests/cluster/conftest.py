@@ -47,7 +47,7 @@ def user(kube, tmp_path):
 
 @pytest.fixture(scope="session")
 def images(admin):
-    """The installed images by digest: control-plane, worker-plain and worker-deepagents."""
+    """The installed images by digest: control-plane, worker-plain, and worker-ID for each enabled harness."""
     return installed_images()
 
 

@@ -3,7 +3,8 @@ import json
 import pytest
 import yaml
 
-from hack import tools
+from hack import install, tools
+from hack.images.recipes import HARNESSES
 from hack.install import CHART
 from hack.steps import Failure, run
 from pinfold.api.profile import ProfileSpec
@@ -74,3 +75,10 @@ def test_profiles_are_valid_and_follow_the_images():
     assert classes == {"plain": "kata", "deepagents": "gvisor"}
     assert list(objects("SandboxProfile", images=IMAGES | {"workers": {"plain": IMAGE}})) == ["plain"]
     assert list(objects("SandboxProfile", profiles={"plain": None})) == ["deepagents"]
+
+
+@pytest.mark.parametrize("harness", HARNESSES[1:])
+def test_a_harnesss_image_is_its_switch(harness):
+    values = install.image_values(dict.fromkeys((image.name for image in install.images([harness])), IMAGE))
+    profiles = {name: profile["spec"].get("harness") for name, profile in objects("SandboxProfile", **values).items()}
+    assert profiles == {"plain": None, harness.replace("_", "-"): harness}

@@ -1,0 +1,1 @@
+"""The checks that every harness must pass. See docs/conformance.md."""
