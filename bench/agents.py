@@ -20,6 +20,7 @@ from pinfold_worker.events import RunCancelled, RunFailed, RunSucceeded, TextDel
 
 INSTRUCTIONS = "Answer briefly."
 MODEL_KEY = "scripted-model-key"
+_PROVIDERS = {"claude_agent_sdk": "scripted-anthropic"}
 _AGENTS = resource("Agent")
 
 
@@ -40,7 +41,7 @@ async def scripted_model(site: Site) -> str:
 
 
 async def agent(site: Site, harness: str, profile: str, **spec: object) -> str:
-    name, model = unique("agent"), {"provider": "scripted", "name": "scripted"}
+    name, model = unique("agent"), {"provider": _PROVIDERS.get(harness, "scripted"), "name": "scripted"}
     usual = {"harness": {"id": harness}, "sandboxProfile": profile, "model": model, "instructions": INSTRUCTIONS}
 
     async def ready() -> bool:

@@ -62,6 +62,13 @@ async def process_fact(pod: Json, file: str, name: str) -> int:
     return int(re.findall(rf"^{name}:\s*(\d+)", text, re.MULTILINE)[0])
 
 
+async def resident_megabytes(namespace: str, pod: str) -> float:
+    """Of a pod's Python processes and their children. Unlike a working set, it counts shared files in every pod."""
+    text = await kubectl_exec(namespace, pod, "sh", "-c", "cat /proc/[0-9]*/status 2>/dev/null; true")
+    sizes = re.findall(r"^Name:\s*(\S+)(?:\n(?!Name:).*)*?\nVmRSS:\s*(\d+)", text, re.MULTILINE)
+    return sum(int(size) for name, size in sizes if name not in ("sh", "cat", "sleep")) * 1024 / 1e6
+
+
 async def pod_megabytes(kube: Kube, pods: list[Json]) -> float:
     """The mean working set of some pods, by a sample that the kubelet takes after this call."""
     uids = {pod["metadata"]["uid"] for pod in pods}

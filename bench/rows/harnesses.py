@@ -40,7 +40,9 @@ class Turns:
 
 
 async def rows(harness: str, site: Site) -> AsyncIterator[Figure]:
-    ask_bare = await _bare(site, harness)
+    ask_bare, _ = await _bare(site, harness)
+    for conversation in ("warm", "warmer"):  # As a worker rehearses before it is offered.
+        await ask_bare(conversation, _REPLY)
     # The pool is at its limit, so no refill competes with a turn.
     size, began = site.size(8, 2), time.perf_counter()
     profile = await site.profile(size, harness=harness, maxPods=size)
@@ -67,12 +69,21 @@ async def rows(harness: str, site: Site) -> AsyncIterator[Figure]:
     rate, failed = await _rate(ask, conversations, count)
     bare_rate, _ = await _rate(ask_bare, conversations[:1], 2 * count)
     yield Figure(f"{harness}: follow-up runs a second", "", rate, f"{_BARE}, one core", bare_rate, failed=failed)
+    yield await _memory(site, harness)
     yield await _growth(site, harness)
 
 
-async def _bare(site: Site, harness: str) -> Ask:
+def _bare_program(harness: str) -> str:
+    """The image holds neither file, so they go as one program."""
+    return (
+        (_INSIDE / f"bare_{harness}.py").read_text() + (_INSIDE / "turns.py").read_text() + "asyncio.run(serve(build))"
+    )
+
+
+async def _bare(site: Site, harness: str) -> tuple[Ask, str]:
+    """Also gives the pod's name."""
     url, pod = await agents.scripted_model(site), await site.start_pod(installed_images()[f"worker-{harness}"])
-    program = ("/opt/pinfold/bin/python", "-c", (_INSIDE / f"bare_{harness}.py").read_text())
+    program = ("/opt/pinfold/bin/python", "-c", _bare_program(harness))
     command = ("kubectl", "exec", "--stdin", "--namespace", site.namespace, pod, "--", *program)
     process = await site.spawn(*command, url, agents.MODEL_KEY, agents.INSTRUCTIONS, stdin=PIPE, stdout=PIPE)
 
@@ -81,9 +92,20 @@ async def _bare(site: Site, harness: str) -> Ask:
         process.stdin.write(json.dumps([conversation, prompt]).encode() + b"\n")
         return Times(*json.loads(await process.stdout.readline()))
 
-    for conversation in ("warm", "warmer"):  # As a worker rehearses before it is offered.
-        await ask(conversation, _REPLY)
-    return ask
+    return ask, pod
+
+
+async def _memory(site: Site, harness: str) -> Figure:
+    """Of a process that has served one conversation of ten turns."""
+    (ask_bare, bare_pod), profile = await asyncio.gather(
+        _bare(site, harness), site.profile(1, harness=harness, maxPods=1)
+    )
+    ask = partial(agents.turn, site, await agents.agent(site, harness, profile, builtinTools=["shell", "files"]))
+    turns, _ = await _in_turn(ask, ask_bare, ["memory"] * site.size(10, 2), _REPLY)
+    (pod,) = await site.pods(SANDBOXES, f"{PROFILE}={profile}")
+    ours = await meters.resident_megabytes(SANDBOXES, pod["metadata"]["name"])
+    bare = await meters.resident_megabytes(site.namespace, bare_pod)
+    return Figure(f"{harness}: worker memory", "MB", ours, _BARE, bare, Target(1.2), turns.total.failed)
 
 
 async def _in_turn(ask: Ask, ask_bare: Ask, conversations: list[str], prompt: str) -> tuple[Turns, Turns]:
