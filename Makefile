@@ -7,7 +7,7 @@ VENV := .venv/installed
 # Without cached bytecode, each process that imports an agent SDK takes ten seconds to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help venv tools up down demo demo-tools image test lint unit conformance cluster-test bench soak lock crds
+.PHONY: help venv tools up down demo demo-tools image test lint unit conformance cluster-test bench soak lock crds openapi
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -51,7 +51,7 @@ lint: $(VENV) ## ruff, mypy and the import layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Helm and PostgreSQL, fetched beforehand: the node's network has no way out.
+# Helm, PostgreSQL and schemathesis, fetched beforehand: the node's network has no way out.
 tools: $(VENV)
 	@$(BIN)/python -m hack tools
 
@@ -70,6 +70,7 @@ bench: up tools ## The benchmarks
 soak: up tools ## The long fault and scale runs
 	$(BIN)/pytest tests/conformance
 	$(BIN)/python -m hack.llama
+	$(BIN)/python -m hack.agui
 	hack/in-cluster pytest tests/soak $(ARGS)
 
 lock: | $(BIN)/uv ## Update requirements/ after a change to pyproject.toml
@@ -79,3 +80,6 @@ lock: | $(BIN)/uv ## Update requirements/ after a change to pyproject.toml
 crds: $(VENV) ## Generate crds/ and the field reference from the models
 	$(BIN)/python -m pinfold.api.crds crds
 	$(BIN)/python -m pinfold.api.reference docs/reference.md
+
+openapi: $(VENV) ## Generate docs/openapi.json from the engine's routes
+	$(BIN)/python -m pinfold.server docs/openapi.json

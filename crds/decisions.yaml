@@ -70,8 +70,8 @@ spec:
                 - Answer
                 type: string
               by:
-                description: The user who creates this Decision. Admission checks
-                  it.
+                description: The user who creates this Decision, or whom the engine
+                  creates it for. Admission checks it.
                 maxLength: 1024
                 pattern: ^[^\x00-\x1f\x7f]+$
                 type: string

@@ -53,7 +53,7 @@ def image(name: str) -> None:
 
 
 def install_test_tools() -> None:
-    together(tools.clients, tools.postgres)
+    together(tools.clients, tools.postgres, tools.schemathesis)
 
 
 def main() -> None:

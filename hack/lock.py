@@ -10,6 +10,8 @@ from hack.steps import run
 
 DIRECTORY = ROOT / "requirements"
 IMAGE_PYTHON = "3.13"
+# It needs an older jsonschema-rs than the engine does, so it has an environment of its own.
+SCHEMATHESIS = "schemathesis>=4.32"
 
 
 def wanted(pyproject: str) -> dict[str, list[str]]:
@@ -19,6 +21,7 @@ def wanted(pyproject: str) -> dict[str, list[str]]:
     groups = config["dependency-groups"]
     return {
         "dev": [*base, *(line for lines in (*extras.values(), *groups.values()) for line in lines)],
+        "schemathesis": [SCHEMATHESIS],
         "control-plane": [*base, *extras["server"]],
         **{f"worker-{harness}": [*groups["worker"], *extras.get(harness, [])] for harness in HARNESSES},
     }
@@ -27,7 +30,7 @@ def wanted(pyproject: str) -> dict[str, list[str]]:
 def write() -> None:
     DIRECTORY.mkdir(exist_ok=True)
     for name, requirements in wanted((ROOT / "pyproject.toml").read_text()).items():
-        if name == "dev":
+        if name in ("dev", "schemathesis"):
             options = ["--python-version=3.11"]
         else:
             options = [f"--python-version={IMAGE_PYTHON}", f"--constraints={DIRECTORY / 'dev.txt'}"]

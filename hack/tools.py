@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from hack.paths import CACHE
+from hack.paths import CACHE, ROOT
 from hack.steps import exclusive, run, step
 
 KUBERNETES = "1.34.3"
@@ -42,6 +42,18 @@ def clients() -> Path:
 
 def servers() -> Path:
     return from_conda_forge("servers", SERVERS)
+
+
+def schemathesis() -> Path:
+    lock = ROOT / "requirements" / "schemathesis.txt"
+
+    def install(prefix: Path) -> None:
+        uv = (sys.executable, "-m", "uv")
+        run(*uv, "venv", "--python", sys.executable, prefix)
+        run(*uv, "pip", "install", "--python", prefix, "--require-hashes", "--requirements", lock)
+
+    digest = hashlib.sha256(lock.read_bytes()).hexdigest()[:12]
+    return installed("schemathesis", (f"schemathesis, lock {digest}",), install) / "bin" / "schemathesis"
 
 
 def postgres() -> Path:

@@ -112,6 +112,9 @@ class InterruptResolved(BaseEvent, tag="interrupt.resolved", frozen=True):
 class RunWaiting(BaseEvent, tag="run.waiting", frozen=True):
     """Not the end: the run goes on when its interrupts are resolved and its subagents have finished."""
 
+    subagents: int = 0
+    """How many it waits for. The namespace.started of each comes later."""
+
 
 class NamespaceStarted(BaseEvent, tag="namespace.started", frozen=True):
     id: str

@@ -22,7 +22,7 @@ class DecisionSpec(Model):
     verdict: Literal["Approve", "Edit", "Reject", "Answer"]
     """Approve or Edit a call, Answer a form, or Reject either."""
     by: str = Field(max_length=1024, pattern=ONE_LINE)
-    """The user who creates this Decision. Admission checks it."""
+    """The user who creates this Decision, or whom the engine creates it for. Admission checks it."""
     arguments: FreeForm | None = None
     """For Edit: what the call is made with instead."""
     values: FreeForm | None = None

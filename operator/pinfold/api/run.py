@@ -8,8 +8,8 @@ from pydantic import ConfigDict, Field
 from pinfold.api.fields import BLANK, ONE_LINE, Name, Text, immutable, rules
 from pinfold.api.files import RunFiles
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
+from pinfold.api.wire import MAX_INPUT
 
-MAX_INPUT = 200_000
 STATUS_OUTPUT_BYTES = 4096
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 TICKET_HEADER = "X-Pinfold-Ticket"  # Not Authorization, which the API server's proxy drops.
 ERROR_HEADER = "X-Pinfold-Error"  # Repeats a refusal, since WebSocket clients drop the body of a failed handshake.
 NAME_PATTERN = r"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$"
+MAX_INPUT = 200_000
 MAX_INPUT_FILES = 64
 MAX_INLINE_BYTES = 2**20
 TICKET_SECONDS = 600

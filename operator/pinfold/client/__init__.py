@@ -1,6 +1,7 @@
 """The Python SDK: agent runs, conversations and plain sandboxes, with and without `await`."""
 
-from pinfold.api.journal import Decided, Interrupt, Invocation
+from pinfold.api.chat import Pending, Result
+from pinfold.api.journal import Answer, Decided, Interrupt, Invocation
 from pinfold.api.memories import MemoryRecord
 from pinfold.api.wire import Conversation, RunFile, Snapshot, Turn, Waiting
 from pinfold.client import errors
@@ -13,6 +14,7 @@ from pinfold.client.sandboxes import AsyncSandbox, Completed, Exit, Output
 from pinfold_worker import events
 
 __all__ = [
+    "Answer",
     "AsyncMemory",
     "AsyncPinfold",
     "AsyncRun",
@@ -26,8 +28,10 @@ __all__ = [
     "Memory",
     "MemoryRecord",
     "Output",
+    "Pending",
     "Pinfold",
     "PinfoldError",
+    "Result",
     "Run",
     "RunFailed",
     "RunFile",

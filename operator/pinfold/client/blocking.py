@@ -130,6 +130,8 @@ class Run(_Blocking[AsyncRun]):
     read = _call(AsyncRun.read)
     download = _call(AsyncRun.download)
     cancel = _call(AsyncRun.cancel)
+    wait = _call(AsyncRun.wait)
+    resume = _call(AsyncRun.resume)
     interrupts = _call(AsyncRun.interrupts)
     approve = _call(AsyncRun.approve)
     reject = _call(AsyncRun.reject)
@@ -212,6 +214,8 @@ class Pinfold(_Blocking[AsyncPinfold]):
 
     start = _handle(AsyncPinfold.start, Run)
     ask = _call(AsyncPinfold.ask)
+    invoke = _call(AsyncPinfold.invoke)
+    pending = _call(AsyncPinfold.pending)
     conversations = _call(AsyncPinfold.conversations)
     transcript = _call(AsyncPinfold.transcript)
     clear = _call(AsyncPinfold.clear)

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Self
 
 from pinfold.api import wire
+from pinfold.api.chat import Pending, Result
 from pinfold.client import errors
 from pinfold.client.audit import audit
 from pinfold.client.calls import Calls
@@ -102,6 +103,15 @@ class AsyncPinfold:
     async def ask(self, agent: str, prompt: str, *, conversation: str | None = None, files: Files = ()) -> str:
         """Start a run and wait for its answer."""
         return await (await self.start(agent, prompt, conversation=conversation, files=files)).result()
+
+    async def invoke(self, agent: str, prompt: str, *, conversation: str | None = None, files: Files = ()) -> Result:
+        """Start a run, and wait until it has ended or needs a person."""
+        return await (await self.start(agent, prompt, conversation=conversation, files=files)).wait()
+
+    async def pending(self, agent: str, conversation: str, *, subject: str | None = None) -> list[Pending]:
+        """The runs of a conversation that have unanswered interrupts. A conversation that has not begun has none."""
+        query = compact(agent=agent, name=conversation, subject=subject)
+        return await self.connection.items(f"{self._api}/conversation/interrupts", Pending, query)
 
     def run(self, name: str) -> AsyncRun:
         return AsyncRun(self.connection, self.namespace, _name(name))

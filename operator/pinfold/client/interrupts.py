@@ -1,15 +1,17 @@
 """Answering a run's interrupts. An answer is a Decision that the caller makes, so admission vouches for its name."""
 
 import asyncio
-import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from pinfold.api.answers import decision_for, unstorable
+from pinfold.api.chat import Resume, Resumed, RunRef
 from pinfold.api.journal import Answer, Checked, Decided, Interrupt
 from pinfold.api.wire import NAME_PATTERN
 from pinfold.client import errors
-from pinfold.client.connection import Connection, compact, resource
+from pinfold.client.connection import Connection, resource
 from pinfold.kube.errors import Conflict
 from pinfold.kube.resources import Json, Key
 
@@ -45,30 +47,31 @@ async def answer(run: "AsyncRun", interrupt: str, values: dict[str, Any]) -> Dec
     return await _decide(run, interrupt, Answer("Answer", values))
 
 
-def _require_storable(values: dict[str, Any] | None) -> None:
-    """The API server would round a longer integer, and the call would not be the one that was approved."""
+async def resume(run: "AsyncRun", answers: Mapping[str, Answer]) -> dict[str, Decided]:
+    """Answer several interrupts, each under its id. If one answer is wrong or too late, none is given."""
+    for given in answers.values():
+        _require_storable(given)
+    path = f"/api/v1/namespaces/{run.namespace}/runs/{run.name}/resume"
+    return (await run._connection.json("POST", path, Resumed, None, Resume(dict(answers)))).decisions
 
-    def integer(digits: str) -> None:
-        if not -(2**63) <= int(digits) < 2**63:
-            raise ValueError("an integer has more than 64 bits")
 
-    try:
-        json.loads(json.dumps(values, allow_nan=False), parse_int=integer)
-    except (ValueError, TypeError) as error:
-        raise errors.Invalid(f"a Decision cannot hold these values: {error}") from None
+def _require_storable(given: Answer) -> None:
+    if problem := unstorable(given):
+        raise errors.Invalid(problem)
 
 
 async def _decide(run: "AsyncRun", interrupt: str, given: Answer) -> Decided:
     """The engine's check has the last word: it raises Invalid or Conflict, or says that this answer is recorded."""
     if not re.fullmatch(NAME_PATTERN, interrupt):
         raise errors.Invalid(f"{interrupt!r} is not the id of an interrupt")
-    _require_storable(given.values)
+    _require_storable(given)
     connection, key, path = run._connection, Key(run.namespace, interrupt), f"{_path(run)}/{interrupt}/check"
     stalled: Json | None = None
     try:
         async with asyncio.timeout(RECORDED_SECONDS):
             while (checked := await connection.json("POST", path, Checked, None, given)).decision is None:
-                body = _decision(run, interrupt, checked.run_uid, await connection.user(), given)
+                owner = RunRef(run.name, checked.run_uid)
+                body = decision_for(run.namespace, owner, interrupt, await connection.user(), given)
                 with errors.translated():
                     if stalled:  # It holds the name, and the interrupt is still open.
                         with suppress(Conflict):
@@ -83,16 +86,6 @@ async def _decide(run: "AsyncRun", interrupt: str, given: Answer) -> Decided:
     except TimeoutError:
         raise errors.Unavailable(f"the engine has not yet judged Decision {interrupt}; it will when it can") from None
     return checked.decision
-
-
-def _decision(run: "AsyncRun", interrupt: str, run_uid: str, user: str, given: Answer) -> Json:
-    runs = resource("AgentRun")
-    owner = {"apiVersion": runs.api_version, "kind": runs.kind, "name": run.name, "uid": run_uid}
-    values = {"arguments" if given.verdict == "Edit" else "values": given.values}
-    return {
-        "metadata": {"namespace": run.namespace, "name": interrupt, "ownerReferences": [owner]},
-        "spec": compact(run=run.name, verdict=given.verdict, by=user, message=given.message, **values),
-    }
 
 
 def _condition(decision: Json, type_: str) -> Json:

@@ -1,6 +1,7 @@
 """A handle to an AgentRun."""
 
 import asyncio
+import math
 import os
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
@@ -10,16 +11,18 @@ from typing import get_args
 
 import msgspec
 
+from pinfold.api.chat import Result
 from pinfold.api.wire import RunFile, Waiting
 from pinfold.client import errors
 from pinfold.client.connection import Connection, compact, resource
 from pinfold.client.files import save
 from pinfold.client.interrupts import answer as answer_form
-from pinfold.client.interrupts import approve, interrupts, reject
+from pinfold.client.interrupts import approve, interrupts, reject, resume
 from pinfold.kube.resources import Key
 from pinfold_worker.events import Event, RunCancelled, RunFailed, RunSucceeded, TerminalEvent, TextDelta
 
 RECONNECT_SECONDS = 120.0
+_POLL_SECONDS = 20  # Less than a connection may be silent for.
 
 _decode = msgspec.json.Decoder(Event | Waiting).decode
 _KNOWN_TYPES = {kind.__struct_config__.tag for kind in get_args(Event | Waiting)}
@@ -104,7 +107,26 @@ class AsyncRun:
             last = event
         return _conclude(last)
 
+    async def wait(self, timeout: float = math.inf) -> Result:
+        """Until the run has ended or only a person can move it on. After `timeout` seconds, its state is Running."""
+        heard_at = time.monotonic()
+        deadline = heard_at + timeout
+        while True:
+            seconds = max(0, min(deadline - time.monotonic(), _POLL_SECONDS))
+            query = compact(uid=self._uid, timeout=f"{seconds:.3f}")
+            try:
+                result = await self._connection.json("GET", self._path("result"), Result, query)
+            except errors.Unavailable:
+                if time.monotonic() > min(heard_at + RECONNECT_SECONDS, deadline):
+                    raise
+                await asyncio.sleep(1)
+                continue
+            self._uid, heard_at = result.uid, time.monotonic()
+            if result.state != "Running" or heard_at >= deadline:
+                return result
+
     interrupts = interrupts
+    resume = resume
     approve = approve
     reject = reject
     answer = answer_form

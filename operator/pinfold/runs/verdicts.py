@@ -2,6 +2,7 @@
 
 import time
 
+from pinfold.api import Decision
 from pinfold.api.meta import Status
 from pinfold.kube import conditions
 from pinfold.kube.client import Kube
@@ -12,7 +13,14 @@ from pinfold.runs.publish import publish
 from pinfold.runs.watched import Watched
 from pinfold.store import interrupts
 from pinfold.store.database import Store
-from pinfold.store.records import Verdict
+from pinfold.store.records import Outcome, Verdict
+
+
+async def record(store: Store, decision: Decision) -> Outcome:
+    """Harmless to repeat, so whoever cannot wait for the reconciler may do it too."""
+    spec, metadata = decision.spec, decision.metadata
+    verdict = Verdict(spec.verdict, spec.by, spec.values if spec.arguments is None else spec.arguments, spec.message)
+    return await store.write(interrupts.decide, metadata.namespace, spec.run, metadata.name, verdict, time.time())
 
 
 class Verdicts:
@@ -34,11 +42,7 @@ class Verdicts:
         decision = self._unjudged[True].get(key)
         if decision is None or not self._presence.owns(decision.metadata.uid):
             return
-        spec = decision.spec
-        verdict = Verdict(
-            spec.verdict, spec.by, spec.values if spec.arguments is None else spec.arguments, spec.message
-        )
-        outcome = await self._store.write(interrupts.decide, key.namespace, spec.run, key.name, verdict, time.time())
+        outcome = await record(self._store, decision)
         state = conditions.ready if outcome.reason == interrupts.RECORDED else conditions.stalled
         states = state(decision.status, outcome.reason, outcome.message)
         status = Status(observed_generation=decision.metadata.generation, conditions=states)

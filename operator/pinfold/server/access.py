@@ -1,8 +1,6 @@
 """Authorisation: Kubernetes RBAC decides, by SubjectAccessReview."""
 
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from cachetools import TTLCache
@@ -10,11 +8,13 @@ from cachetools import TTLCache
 from pinfold.api.meta import GROUP
 from pinfold.kube.client import Kube
 from pinfold.kube.resources import Resource
+from pinfold.server.load import Allowance
 from pinfold.server.refusals import Refusal
 from pinfold.server.tickets import Caller
 
 REVIEW_SECONDS = 10
 MAX_STREAMS_PER_USER = 256
+MAX_STREAMS = 2048
 _REVIEWS = Resource("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews")
 
 
@@ -31,7 +31,7 @@ class Access:
         self._kube = kube
         # Only grants are remembered, so a new RoleBinding works at once.
         self._granted: TTLCache[tuple[str, Action], bool] = TTLCache(20_000, REVIEW_SECONDS)
-        self._streams: Counter[str] = Counter()
+        self.streams = Allowance("open streams and calls", MAX_STREAMS_PER_USER, MAX_STREAMS)
 
     async def allows(self, caller: Caller, action: Action) -> bool:
         # A grant for the whole namespace is tried first: it also answers for the caller's next run or sandbox.
@@ -54,18 +54,9 @@ class Access:
         if subject not in ("", caller.user) and not await self.allows(caller, acting_as(namespace)):
             raise Refusal("Forbidden", f"this belongs to another subject, and {caller.user} does not hold actas")
 
-    @contextmanager
-    def stream(self, caller: Caller) -> Iterator[None]:
-        """Each open stream holds buffers, so one user gets only so many."""
-        if self._streams[caller.user] >= MAX_STREAMS_PER_USER:
-            raise Refusal("TooManyRequests", f"{caller.user} already has {MAX_STREAMS_PER_USER} streams and calls open")
-        self._streams[caller.user] += 1
-        try:
-            yield
-        finally:
-            self._streams[caller.user] -= 1
-            if not self._streams[caller.user]:
-                del self._streams[caller.user]
+    def stream(self, caller: Caller) -> AbstractContextManager[None]:
+        """Each open stream holds buffers, so there may be only so many."""
+        return self.streams.take(caller.user)
 
     async def _review(self, caller: Caller, action: Action) -> bool:
         resource, _, subresource = action.resource.partition("/")

@@ -4,15 +4,18 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import uvicorn
-from fastapi import FastAPI, Response
+from fastapi import APIRouter, FastAPI, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.requests import HTTPConnection
 
 from pinfold.kube.errors import KubeError
-from pinfold.server import audit, calls, conversations, events, files, interrupts, memory, refusals, snapshots
+from pinfold.server import audit, calls, conversations, events, files, interrupts, memory, openapi, refusals, snapshots
+from pinfold.server.agui import routes as agui
 from pinfold.server.backend import Backend
+from pinfold.server.chat import answers, turns
 from pinfold.store.errors import StoreUnavailable
 from pinfold_worker.calls.frames import MAX_OPEN_BYTES
 
@@ -21,11 +24,12 @@ log = logging.getLogger(__name__)
 SWEEP_SECONDS = 30
 
 
-def create_app(backend: Backend) -> FastAPI:
-    # No HTML and no redirects: the API server's proxy rewrites both.
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.state.backend = backend
+def routes() -> APIRouter:
+    everything = APIRouter()
     for router in (
+        turns.router,
+        answers.router,
+        agui.router,
         events.router,
         calls.router,
         conversations.router,
@@ -35,7 +39,26 @@ def create_app(backend: Backend) -> FastAPI:
         audit.router,
         interrupts.router,
     ):
-        app.include_router(router)
+        everything.include_router(router)
+
+    @everything.get("/api/v1/openapi.json")
+    async def describe() -> Response:
+        """This document. It needs no credential."""
+        return Response(document(), media_type="application/json")
+
+    return everything
+
+
+@cache
+def document() -> str:
+    return openapi.document(routes())
+
+
+def create_app(backend: Backend) -> FastAPI:
+    # No HTML and no redirects: the API server's proxy rewrites both.
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.backend = backend
+    app.include_router(routes())
     for kind in (refusals.Refusal, KubeError, StoreUnavailable, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
     events.wake_readers(backend)

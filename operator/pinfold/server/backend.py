@@ -14,8 +14,10 @@ from pinfold.kube.client import Kube
 from pinfold.kube.resources import Key
 from pinfold.runs.watched import Watched
 from pinfold.server.access import Access
+from pinfold.server.intake import Intake
 from pinfold.server.refusals import Refusal
 from pinfold.server.tickets import Caller, Tickets
+from pinfold.server.tokens import Tokens, bearer
 from pinfold.store.database import Store
 from pinfold.store.identity import Digests
 from pinfold.store.snapshots import Quota
@@ -31,10 +33,20 @@ class Backend:
     retention: float
     snapshot_quota: Quota
     tickets: Tickets = field(init=False)
+    tokens: Tokens = field(init=False)
     access: Access = field(init=False)
+    intake: Intake = field(init=False)
 
     def __post_init__(self) -> None:
         self.tickets, self.access = Tickets(self.kube), Access(self.kube)
+        self.tokens, self.intake = Tokens(self.kube), Intake(self.watched)
+
+    async def require_valid(self, caller: Caller) -> None:
+        """For a connection that may outlast its credential."""
+        if caller.token:
+            await self.tokens.authenticate(caller.token.get_secret_value())
+        else:
+            self.tickets.require_valid(caller)
 
     async def namespace_uid(self, namespace: str) -> str:
         """Read live: in a lagging cache, a re-created namespace would inherit the old one's data."""
@@ -51,7 +63,11 @@ async def _backend(connection: HTTPConnection) -> Backend:
 
 
 async def _caller(connection: HTTPConnection) -> Caller:
-    return await (await _backend(connection)).tickets.authenticate(connection.headers.get(TICKET_HEADER))
+    backend, headers = await _backend(connection), connection.headers
+    # A ticket goes first: an Ingress in between may have an Authorization header of its own.
+    if TICKET_HEADER not in headers and "Authorization" in headers:
+        return await backend.tokens.authenticate(bearer(headers["Authorization"]))
+    return await backend.tickets.authenticate(headers.get(TICKET_HEADER))
 
 
 def as_json(body: Any) -> Response:

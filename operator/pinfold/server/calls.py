@@ -80,7 +80,7 @@ class _Call:
     async def perform(self) -> Done:
         if not isinstance(self._opening.request, frames.Attach) and None in self._handle:
             raise Refusal("Invalid", "a call must name the claim's UID and generation, which Attach returns")
-        self._backend.tickets.require_valid(self._caller)
+        await self._backend.require_valid(self._caller)
         await self._backend.access.require(self._caller, Action("create", "sandboxclaims/exec", *self._key))
         with self._backend.store.bus.signal(_topic(self._key)) as changed:
             claim, lease = await self._await_pod(changed)

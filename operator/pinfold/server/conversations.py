@@ -31,7 +31,7 @@ def _turn(run: Run) -> wire.Turn:
     return wire.Turn(run.name, run.plan.turn.input, run.outcome.output, run.outcome.reason, finished_at)
 
 
-async def _named(
+async def _owner(
     request: Request,
     backend: Served,
     caller: Authenticated,
@@ -39,15 +39,22 @@ async def _named(
     agent: Annotated[str, Query(pattern=wire.NAME_PATTERN)],
     name: Annotated[str, Query(min_length=1, max_length=253)],
     subject: Annotated[str | None, Query(max_length=1024)] = None,
-) -> Conversation:
+) -> Owner:
     """A conversation's name may hold any character, so it goes in the query: the API server's proxy tidies paths."""
     subject = caller.user if subject is None else subject
     await backend.access.require(caller, Action(request.method.lower(), "conversations", namespace))
     await backend.access.require_subject(caller, namespace, subject)
-    owner = Owner(namespace, await backend.namespace_uid(namespace), subject, agent, name)
+    return Owner(namespace, await backend.namespace_uid(namespace), subject, agent, name)
+
+
+Owned = Annotated[Owner, Depends(_owner)]
+
+
+async def _named(backend: Served, owner: Owned) -> Conversation:
     found = await backend.store.read(conversations.get, backend.digests.conversation(owner))
     if found is None:
-        raise Refusal("NotFound", f"{subject or 'the namespace'} has no conversation {name!r} with agent {agent}")
+        whose = owner.subject or "the namespace"
+        raise Refusal("NotFound", f"{whose} has no conversation {owner.name!r} with agent {owner.agent}")
     return found
 
 

@@ -1,21 +1,22 @@
 """A run's events as server-sent events. Each reader pages through the store at its own pace, and holds up nobody."""
 
 import asyncio
+import math
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, Header, Query
+from fastapi import APIRouter, Depends, Header, Query
 from fastapi.responses import StreamingResponse
-from msgspec import json
 
 from pinfold.api.run import AgentRun
 from pinfold.api.wire import PULSE_SECONDS, Waiting
 from pinfold.kube.resources import Key
+from pinfold.server import sse
 from pinfold.server.access import Action
 from pinfold.server.backend import Authenticated, Backend, PathName, Served
-from pinfold.server.refusals import Refusal, explain
+from pinfold.server.refusals import Refusal
 from pinfold.server.tickets import Caller
 from pinfold.store import conversations, events, runs
 from pinfold.store.bus import events_topic
@@ -25,13 +26,23 @@ from pinfold.store.records import Conversation
 router = APIRouter()
 
 
+class Reading(NamedTuple):
+    key: Key
+    uid: str
+    subject: str
+
+
+class Update(NamedTuple):
+    page: list[events.Stored]
+    waiting: Waiting | None
+    """What the run waits for now."""
+    news: Waiting | None
+    """The same, if the last update said otherwise."""
+    pulse: bool
+
+
 def frame(event: events.Stored) -> bytes:
-    """The body is JSON on one line, so nothing in it can end the frame or begin another."""
-    return b"id: %d\nevent: %s\ndata: %s\n\n" % (event.number, event.type.encode(), event.body)
-
-
-def notice(type_: str, body: object) -> bytes:
-    return b"event: %s\ndata: %s\n\n" % (type_.encode(), json.encode(body))
+    return b"id: %d\nevent: %s\n%s" % (event.number, event.type.encode(), sse.data(event.body))
 
 
 def waiting_for(run: AgentRun | None) -> Waiting | None:
@@ -51,71 +62,81 @@ def wake_readers(backend: Backend) -> None:
     backend.watched.runs.on_change(wake)
 
 
-@router.get("/api/v1/namespaces/{namespace}/runs/{name}/events")
-async def run_events(
+async def _readable(
     backend: Served,
     caller: Authenticated,
     namespace: PathName,
     name: PathName,
     uid: Annotated[str | None, Query(pattern=r"^[-0-9a-f]{1,64}$")] = None,
-    follow: bool = True,
-    last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
+) -> Reading:
+    await backend.access.require(caller, Action("get", "agentruns", namespace, name))
+    run = Reading(Key(namespace, name), *await identify(backend, Key(namespace, name), uid))
+    await backend.access.require_subject(caller, namespace, run.subject)
+    return run
+
+
+Readable = Annotated[Reading, Depends(_readable)]
+LastEventId = Annotated[int, Header(ge=0, lt=2**31)]
+
+
+@router.get("/api/v1/namespaces/{namespace}/runs/{name}/events")
+async def run_events(
+    backend: Served, caller: Authenticated, run: Readable, follow: bool = True, last_event_id: LastEventId = 0
 ) -> StreamingResponse:
-    stream = _stream(backend, caller, Key(namespace, name), uid, last_event_id, follow)
-    first = await anext(stream)  # Until then a refusal can still be a status code.
+    """A run's events, from the first or after Last-Event-ID."""
 
-    async def body() -> AsyncIterator[bytes]:
-        yield first
-        try:
-            async for chunk in stream:
-                yield chunk
-        except Exception as error:
-            failed = explain(error)
-            yield notice("error", {"type": failed.code, "message": failed.message})
+    async def chunks() -> AsyncGenerator[bytes]:
+        opening = sse.notice("run", {"uid": run.uid})
+        with backend.access.stream(caller):
+            async for chunk in frames(updates(backend, caller, run, last_event_id, math.inf if follow else 0)):
+                yield opening + chunk
+                opening = b""
 
-    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    return StreamingResponse(body(), media_type="text/event-stream", headers=headers)
+    return await sse.respond(chunks(), {})
 
 
-async def _stream(
-    backend: Backend, caller: Caller, key: Key, uid: str | None, after: int, follow: bool
-) -> AsyncIterator[bytes]:
-    reading = Action("get", "agentruns", *key)
-    await backend.access.require(caller, reading)
-    uid, subject = await identify(backend, key, uid)
+async def frames(source: AsyncIterator[Update]) -> AsyncIterator[bytes]:
+    async for update in source:
+        news = sse.notice("waiting", update.news) if update.news else b""
+        yield sse.PULSE * update.pulse + b"".join(map(frame, update.page)) + news
+    yield sse.notice("end", {})
+
+
+async def updates(
+    backend: Backend, caller: Caller, reading: Reading, after: int, seconds: float
+) -> AsyncGenerator[Update]:
+    """Until the run's last event. Once `seconds` have passed, only until there is no more to read just now."""
+    key, uid, subject = reading
     told: Waiting | None = None
-    checked_at = 0.0
-    with backend.access.stream(caller), backend.store.bus.signal(events_topic(uid)) as changed:
+    checked_at = time.monotonic()
+    deadline, due = checked_at + seconds, True
+    with backend.store.bus.signal(events_topic(uid)) as changed:
         while True:
             changed.clear()
-            chunk = b""
-            if due := time.monotonic() - checked_at >= PULSE_SECONDS:
-                backend.tickets.require_valid(caller)
-                await backend.access.require(caller, reading)
+            if pulse := time.monotonic() - checked_at >= PULSE_SECONDS:
+                await backend.require_valid(caller)
+                await backend.access.require(caller, Action("get", "agentruns", *key))
                 await backend.access.require_subject(caller, key.namespace, subject)
-                chunk = b":\n\n" if checked_at else notice("run", {"uid": uid})
-                checked_at = time.monotonic()
+                checked_at, due = time.monotonic(), True
+            follow = time.monotonic() < deadline
             # Looked at before the store, which is written first: a run that is over here is over there.
             run = backend.watched.runs.get(key)
             run = run if run and run.metadata.uid == uid else None
             over = run is None or run.finished
             page = await backend.store.read(events.read, uid, after)
-            chunk += b"".join(map(frame, page))
             after = page[-1].number if page else after
-            done = page[-1].type in events.TERMINAL_TYPES if page else not follow
+            ended = bool(page) and page[-1].type in events.TERMINAL_TYPES
             if over and not page and (due or run):
-                done = await _ended(backend, key, uid, after) or done
-            if (waiting := waiting_for(run)) != told:
-                told = waiting
-                chunk += notice("waiting", waiting) if waiting and not done else b""
+                ended = await _ended(backend, key, uid, after)
+            done, due = ended or not (page or follow), False
+            waiting = None if ended else waiting_for(run)
+            yield Update(page, waiting, None if done or waiting == told else waiting, pulse)
             if done:
-                yield chunk + notice("end", {})
                 return
-            if chunk:
-                yield chunk
-            if not page or (follow and not events.is_full(page)):
+            told = waiting
+            if follow and not events.is_full(page):
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(checked_at + PULSE_SECONDS - time.monotonic()):
+                    async with asyncio.timeout(min(checked_at + PULSE_SECONDS, deadline) - time.monotonic()):
                         await changed.wait()
 
 

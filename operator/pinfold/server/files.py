@@ -8,10 +8,8 @@ from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
 
 from pinfold.api import wire
-from pinfold.kube.resources import Key
-from pinfold.server.access import Action
-from pinfold.server.backend import Authenticated, PathName, Served, as_json
-from pinfold.server.events import identify
+from pinfold.server.backend import Authenticated, Served, as_json
+from pinfold.server.events import Readable
 from pinfold.server.refusals import Refusal
 from pinfold.store import outputs, runs
 from pinfold_worker.protocol import MAX_KEY_BYTES
@@ -23,22 +21,13 @@ router = APIRouter(prefix="/api/v1/namespaces/{namespace}/runs/{name}")
 _Path = Annotated[str, Query(max_length=MAX_KEY_BYTES)]
 
 
-async def _maker(
-    backend: Served,
-    caller: Authenticated,
-    namespace: PathName,
-    name: PathName,
-    uid: Annotated[str | None, Query(pattern=r"^[-0-9a-f]{1,64}$")] = None,
-) -> str:
+async def _maker(backend: Served, reading: Readable) -> str:
     """The UID of the run that made the files. A replay has those of the run that it repeats."""
-    await backend.access.require(caller, Action("get", "agentruns", namespace, name))
-    uid, subject = await identify(backend, Key(namespace, name), uid)
-    await backend.access.require_subject(caller, namespace, subject)
-    run = await backend.store.read(runs.get, uid)
+    run = await backend.store.read(runs.get, reading.uid)
     if run and run.replayed:
         run = await backend.store.read(runs.get, run.replayed)
     if run is None:
-        raise Refusal("NotFound", f"run {name} has no files: it has not begun, or they have expired")
+        raise Refusal("NotFound", f"run {reading.key.name} has no files: it has not begun, or they have expired")
     return run.id
 
 

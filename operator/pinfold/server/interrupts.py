@@ -1,11 +1,14 @@
-"""Showing interrupts in full, and trying an answer. Only a Decision, which the caller makes, can give one."""
+"""Showing interrupts in full, and trying an answer. Only a Decision can give one."""
 
+import re
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 
 from pinfold.api import AgentRun
-from pinfold.api.journal import Answer, Checked, Interrupt
+from pinfold.api.answers import unstorable
+from pinfold.api.chat import INTERRUPT_PATTERN, RunRef
+from pinfold.api.journal import Answer, Checked, Decided, Interrupt
 from pinfold.kube.resources import Key
 from pinfold.server import bodies
 from pinfold.server.access import Action
@@ -18,7 +21,7 @@ from pinfold.store.records import Call, Verdict
 router = APIRouter(prefix="/api/v1/namespaces/{namespace}/runs/{name}/interrupts")
 
 
-async def _run(backend: Backend, namespace: str, name: str) -> AgentRun:
+async def live_run(backend: Backend, namespace: str, name: str) -> AgentRun:
     if (run := await backend.watched.runs.refresh(backend.kube, Key(namespace, name))) is None:
         raise Refusal("NotFound", f"there is no run {name} in namespace {namespace}")
     return run
@@ -30,9 +33,9 @@ def _shown(run_name: str, call: Call) -> Interrupt:
     return Interrupt(call.interrupt or "", interrupts.type_of(call), run_name, *asked, decision)
 
 
-def _pending(db: Tx, uid: str) -> list[Interrupt]:
+def pending(db: Tx, uid: str) -> list[Interrupt]:
     run = runs.get(db, uid)
-    return [_shown(*pending) for pending in interrupts.pending(db, run)] if run else []
+    return [_shown(*one) for one in interrupts.pending(db, run)] if run else []
 
 
 def _last_decided(db: Tx, uid: str) -> list[Interrupt]:
@@ -53,10 +56,10 @@ async def list_interrupts(
     decides = await backend.access.allows(caller, Action("create", "decisions", namespace))
     if not decides:
         await backend.access.require(caller, Action("get", "agentruns", namespace, name))
-    run = await _run(backend, namespace, name)
+    run = await live_run(backend, namespace, name)
     if not decides:
         await backend.access.require_subject(caller, namespace, run.spec.subject or "")
-    found = await backend.store.read(_last_decided if last else _pending, run.metadata.uid)
+    found = await backend.store.read(_last_decided if last else pending, run.metadata.uid)
     return as_json({"items": found, "next": None})
 
 
@@ -67,19 +70,28 @@ async def check_answer(
     caller: Authenticated,
     namespace: PathName,
     name: PathName,
-    interrupt: Annotated[str, Path(pattern=r"^[-a-z0-9]{1,64}$")],
+    interrupt: Annotated[str, Path(pattern=INTERRUPT_PATTERN)],
 ) -> Response:
     """Refuses an answer for the reason that its Decision would stall with. It changes nothing."""
     await backend.access.require(caller, Action("create", "decisions", namespace))
-    answer, uid = await bodies.read(request, Answer), (await _run(backend, namespace, name)).metadata.uid
+    answer, uid = await bodies.read(request, Answer), (await live_run(backend, namespace, name)).metadata.uid
+    return as_json(Checked(uid, await check(backend, namespace, RunRef(name, uid), interrupt, answer)))
+
+
+async def check(backend: Backend, namespace: str, run: RunRef, interrupt: str, answer: Answer) -> Decided | None:
+    """Raises unless the answer would be taken. Returns the record, if this very answer has been taken already."""
+    if not re.fullmatch(INTERRUPT_PATTERN, interrupt):
+        raise Refusal("Invalid", f"{interrupt[:100]!r} is not the id of an interrupt")
+    if problem := unstorable(answer):
+        raise Refusal("Invalid", problem)
     if (answer.values is None) == (answer.verdict in ("Edit", "Answer")):
         raise Refusal("Invalid", "Edit and Answer need values, and only they take them")
-    if (call := await backend.store.read(_find, namespace, uid, interrupt)) is None:
-        raise Refusal("NotFound", f"run {name} has no interrupt {interrupt}")
-    verdict = Verdict(answer.verdict, caller.user, answer.values)
+    if (call := await backend.store.read(_find, namespace, run.uid, interrupt)) is None:
+        raise Refusal("NotFound", f"run {run.run} has no interrupt {interrupt}")
+    verdict = Verdict(answer.verdict, "", answer.values)
     closed = interrupts.closed(call, verdict)
     if closed and closed.reason != interrupts.RECORDED:
         raise Refusal("Conflict", closed.message)
     if not closed and (problem := interrupts.objection(call, verdict)):
         raise Refusal("Invalid", problem)
-    return as_json(Checked(uid, audit.decided(call.verdict, call.decided_at)))
+    return audit.decided(call.verdict, call.decided_at)

@@ -12,7 +12,7 @@ from pinfold_worker.calls.frames import CallError, Failed
 
 log = logging.getLogger(__name__)
 
-_STATUS = {
+STATUS = {
     "Invalid": 422,
     "Unauthenticated": 401,
     "Forbidden": 403,
@@ -23,6 +23,8 @@ _STATUS = {
     "TicketsUnguarded": 503,
     "Unavailable": 503,
 }
+_COME_BACK = {"Retry-After": "2"}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: _COME_BACK, 503: _COME_BACK}
 
 
 class Refusal(CallError):
@@ -45,4 +47,5 @@ def explain(error: Exception) -> Failed:
 def response(error: Exception) -> JSONResponse:
     failed = explain(error)
     body = {"type": failed.code, "message": failed.message}
-    return JSONResponse({"error": body}, _STATUS.get(failed.code, 500), {ERROR_HEADER: json.dumps(body)})
+    status = STATUS.get(failed.code, 500)
+    return JSONResponse({"error": body}, status, {ERROR_HEADER: json.dumps(body), **_HEADERS.get(status, {})})

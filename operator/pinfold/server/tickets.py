@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from cachetools import LRUCache
+from pydantic import SecretStr
 
 from pinfold.api.ticket import AccessTicket, TicketSpec
 from pinfold.api.wire import TICKET_HEADER, TICKET_SECONDS, ticket_name
@@ -23,6 +24,8 @@ class Caller(NamedTuple):
     ticket: str
     identity: TicketSpec
     issued_at: float
+    token: SecretStr | None = None
+    """The bearer token of a caller who has no ticket. An open stream has it reviewed again."""
 
     @property
     def user(self) -> str:
@@ -59,7 +62,11 @@ class Tickets:
 
     async def authenticate(self, nonce: str | None) -> Caller:
         if nonce is None or not re.fullmatch(r"[-\w]{32,128}", nonce, re.ASCII):
-            raise Refusal("Unauthenticated", f"{TICKET_HEADER} must hold the nonce of an AccessTicket")
+            raise Refusal(
+                "Unauthenticated",
+                f"{TICKET_HEADER} must hold the nonce of an AccessTicket, or Authorization a bearer token, "
+                "which the API server's proxy does not pass on",
+            )
         name = ticket_name(nonce)
         caller = self._seen.get(name)
         if caller is None:

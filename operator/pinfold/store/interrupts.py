@@ -41,9 +41,8 @@ def suspend(db: Tx, run: Run, now: float) -> Run:
             InterruptRequested(interrupt, type_of(call), call.event_id or "", call.tool or "", call.final_arguments)
         )
     tools = tuple(opened for opened in run.open_ids if opened[0] == "tool")
-    return events.append(
-        db, budgets.stop_clock(db, run, now), [*log, RunWaiting()], open_ids=tools, open_calls=len(held)
-    )
+    log.append(RunWaiting(sum(call.kind == "delegation" for call in held)))
+    return events.append(db, budgets.stop_clock(db, run, now), log, open_ids=tools, open_calls=len(held))
 
 
 def pending(db: Tx, run: Run) -> list[Pending]:

@@ -11,8 +11,10 @@ import pytest
 from pinfold.api.wire import TICKET_HEADER, ticket_name
 from tests.cluster.harness.kube import condition, eventually
 from tests.cluster.harness.runs import reason
+from tests.cluster.harness.tokens import service_account, token_for
 from tests.faults import matrix
 from tests.faults.chats import audit_all
+from tests.unit.chat.stage import frames
 
 SPEAKING = "/say half\n{hold}\n/say whole"
 
@@ -54,6 +56,22 @@ def event_stream(kube, engine, run):
     with httpx.stream("GET", url, headers={TICKET_HEADER: nonce}, timeout=30, trust_env=False) as response:
         assert response.is_success, response.read()
         yield (line.removeprefix("event: ") for line in response.iter_lines() if line.startswith("event: "))
+
+
+def test_a_chat_stream_goes_on_at_the_other_replica_from_any_frame(plane, chats):
+    kube, run = chats[0].kube, chats[0].turns[-1]
+    service_account(kube, "reader", "pinfold-viewer")
+    with httpx.Client(headers={"Authorization": f"Bearer {token_for(kube, 'reader')}"}, trust_env=False) as http:
+
+        def numbered(engine, view, **headers):
+            url = f"http://{engine.ip}:8080/api/v1/namespaces/{kube.namespace}/runs/{run}/{view}"
+            return [one for one in frames(http.get(url, headers=headers).raise_for_status().text) if "id" in one]
+
+        for view in ("events", "ag-ui"):
+            whole = numbered(plane.engines[0], view)
+            assert len(whole) > 3
+            for place, last in enumerate(whole, 1):
+                assert numbered(plane.engines[1], view, **{"Last-Event-ID": last["id"]}) == whole[place:]
 
 
 def test_replicas_share_the_work_and_streams_and_cancels_cross_them(plane, chats):

@@ -22,9 +22,9 @@ def make_user(kube, directory, name, roles=(), rules=(), groups=()):
     file = directory / unique("kubeconfig")
     file.write_text(yaml.safe_dump(config))
     for role in roles:
-        _bind(kube, name, kube.get("ClusterRole", role))
+        bind(kube, name, kube.get("ClusterRole", role))
     if rules:
-        _bind(kube, name, kube.create("Role", unique("rules"), rules=list(rules)))
+        bind(kube, name, kube.create("Role", unique("rules"), rules=list(rules)))
     return Kube(file, kube.namespace, kube.resources)
 
 
@@ -58,7 +58,7 @@ def _credentials(kube, name, groups):
     }
 
 
-def _bind(kube, user, role):
+def bind(kube, user, role):
     reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": role["kind"], "name": role["metadata"]["name"]}
     kube.create("RoleBinding", unique("user"), roleRef=reference, subjects=[{"kind": "User", "name": user}])
     # The authorizer works from a cache.

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from pinfold.client import Completed, Exit, Output, errors
-from pinfold.server import access
 from pinfold_worker.calls import caller, frames
 from tests.unit.client.waiting import settled, until
 
@@ -110,9 +109,9 @@ async def test_a_broken_connection_is_reported_and_the_command_is_not_repeated(e
     assert await box.read("log") == b"once\n"
 
 
-async def test_one_user_gets_only_so_many_streams(box, monkeypatch):
-    monkeypatch.setattr(access, "MAX_STREAMS_PER_USER", 1)
+async def test_one_user_gets_only_so_many_streams(engine, box):
+    engine.backend.access.streams.per_user = 1
     async with aclosing(box.stream("echo; sleep 60")) as items:
         await anext(items)
-        with pytest.raises(errors.PinfoldError, match="already has 1 streams"):
+        with pytest.raises(errors.PinfoldError, match="may have 1 open streams"):
             await box.exec("true")

@@ -151,7 +151,7 @@ async def test_an_open_stream_outlives_its_ticket_but_not_its_permission(speaker
 
 
 @pytest.mark.parametrize("query", ["events?uid=%00", "events?follow=perhaps"])
-async def test_a_malformed_request_names_what_is_wrong(engine, query):
+async def test_a_malformed_request_names_what_is_wrong(engine, speaker, query):
     async with engine.http.get(f"{engine.url}/api/v1/namespaces/team/runs/run/{query}") as response:
         assert response.status == 422
         assert (await response.json())["error"]["message"].startswith(query[7:].partition("=")[0])

@@ -47,7 +47,7 @@ def test_the_lock_files_are_current(name, wanted):
     for requirement in map(Requirement, wanted):
         version = locked.get(canonicalize_name(requirement.name))
         assert version and version in requirement.specifier, f"{requirement}: run `make lock`"
-    assert pins(name) <= pins("dev")
+    assert name == "schemathesis" or pins(name) <= pins("dev")
 
 
 def test_reading_ctrs_table():

@@ -5,9 +5,11 @@ metadata:
 rules:
 - {apiGroups: [pinfold.dev], resources: [agents, decisions, modelproviders, sandboxprofiles, toolservers], verbs: [get, list, watch]}
 - {apiGroups: [pinfold.dev], resources: [agentruns], verbs: [get, list, watch, create, patch, delete, actas]}
+- {apiGroups: [pinfold.dev], resources: [decisions], verbs: [create, delete]}
 - {apiGroups: [pinfold.dev], resources: [sandboxclaims], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [pinfold.dev], resources: [agentruns/status, agents/status, decisions/status, modelproviders/status, toolservers/status], verbs: [patch]}
 - {apiGroups: [pinfold.dev], resources: [accesstickets], verbs: [get, list, create, delete]}
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
 # It asks only for those with the label pinfold.dev/readable=true, which RBAC has no way to say.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pinfold.api import Agent
-from pinfold.api.run import MAX_INPUT
+from pinfold.api.wire import MAX_INPUT
 from pinfold.broker.tools.tool import Tool
 from pinfold.store.records import Caller
 

@@ -1,0 +1,1 @@
+"""The chat API in the AG-UI protocol."""

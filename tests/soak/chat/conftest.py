@@ -1,0 +1,3 @@
+"""These run the API in process, as the unit tests do."""
+
+from tests.unit.chat.conftest import *  # noqa: F403
