@@ -2,7 +2,7 @@
 
 import typer
 
-from pinfold.cli import audit, conversations, files, interrupts, memory, providers, runs, sandboxes
+from pinfold.cli import audit, chat, conversations, files, interrupts, memory, providers, runs, sandboxes
 
 
 def application() -> typer.Typer:
@@ -13,6 +13,7 @@ def application() -> typer.Typer:
         rich_markup_mode=None,
     )
     app.add_typer(runs.app)
+    app.add_typer(chat.app)
     app.add_typer(files.app)
     app.add_typer(interrupts.app)
     app.add_typer(audit.app)
