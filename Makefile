@@ -62,7 +62,7 @@ conformance: $(VENV) ## Check every harness, on loopback. ARGS=--write-reports u
 	$(BIN)/pytest tests/conformance $(CHECKS) $(ARGS)
 
 cluster-test: tools ## The cluster tests, on what `make up` last installed
-	hack/in-cluster pytest tests/cluster $(ARGS)
+	hack/in-cluster pytest tests/cluster -m "not soak" $(ARGS)
 
 bench: up tools ## The benchmarks
 	hack/in-cluster python -m bench $(ARGS)
@@ -72,6 +72,7 @@ soak: up tools ## The long fault and scale runs
 	$(BIN)/python -m hack.llama
 	$(BIN)/python -m hack.agui
 	hack/in-cluster pytest tests/soak $(ARGS)
+	hack/in-cluster pytest tests/cluster -m soak
 
 lock: | $(BIN)/uv ## Update requirements/ after a change to pyproject.toml
 	$(BIN)/python -m hack.lock

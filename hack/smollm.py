@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import gguf  # type: ignore[import-not-found]
-import numpy  # type: ignore[import-not-found]
+import numpy
 from huggingface_hub import snapshot_download  # type: ignore[import-not-found]
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -1,5 +1,7 @@
 """Turns that share history, files and a pod."""
 
+import pytest
+
 from tests.cluster.harness.kube import has
 from tests.cluster.harness.runs import SANDBOXES, Runs, history, reason
 from tests.cluster.harness.scratch import scratch_namespace, unique
@@ -76,6 +78,7 @@ def test_an_idempotency_key_outlives_its_object(kube, runs):
     assert reason(runs.finished(runs.start("/say other", **request | {"name": "other"}))) == "IdempotencyConflict"
 
 
+@pytest.mark.soak
 def test_an_idle_conversation_gives_its_pod_to_one_that_waits(kube, runs):
     profile = unique("single")
     kube.create("SandboxProfile", profile, spec={"namespaceSelector": {}, "harness": "deepagents", "maxPods": 1})

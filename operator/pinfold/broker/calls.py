@@ -83,7 +83,7 @@ class Lines:
 
     async def _dial(self, worker_key: str) -> _WorkerLine:
         request = Call(secrets.token_hex(16), self._address)
-        answer = self._asked[request.id, worker_key] = asyncio.get_running_loop().create_future()
+        answer = self._asked[request.id, worker_key] = asyncio.Future[_WorkerLine]()
         pause = 0.1
         try:
             async with asyncio.timeout(DIAL_SECONDS):

@@ -58,6 +58,7 @@ def test_running_out_of_processes_or_memory_harms_only_that_sandbox(kube, alice,
         assert neighbour.exec("echo fine").text == "fine\n"
 
 
+@pytest.mark.soak
 def test_the_worker_can_be_added_to_an_image_without_python(kube, alice, connect, load_image):
     worker = recipes.worker("plain")
     load_image(worker)

@@ -2,6 +2,8 @@
 
 from contextlib import contextmanager
 
+import pytest
+
 from tests.cluster.harness.kube import Refused, condition, eventually
 from tests.cluster.harness.runs import reason
 from tests.faults.chats import audit_all
@@ -57,6 +59,7 @@ def node_lease_stopped(kube, node):
         kube.patch("Lease", node, {"spec": {"leaseDurationSeconds": usual}}, NODE_LEASES)
 
 
+@pytest.mark.soak
 def test_a_lost_node_costs_its_workers_their_leases(kube, plane, new_chat):
     chat = new_chat()
     chat.ask()

@@ -1,5 +1,7 @@
 """SIGKILL around a side effect, with the real SDK. The MCP server counts the effects."""
 
+import pytest
+
 from tests.cluster.harness.kube import eventually
 from tests.cluster.harness.runs import SANDBOXES, reason
 from tests.tools.desk import alice, call, decide, interrupts, parcels, refund, served_parcels
@@ -44,6 +46,7 @@ def test_the_engine_dies_at_each_step_of_a_call_and_then_the_worker(plane, runs,
     assert len(parcels.refunds) == 1
 
 
+@pytest.mark.soak
 def test_the_engine_dies_while_a_run_waits_and_again_at_the_approved_call(plane, runs, parcels, alice):
     name = runs.start(f"/call {refund(5)}")
     (asked,) = interrupts(runs, name)
