@@ -89,7 +89,8 @@ spec:
                 - provider
                 - name
                 type: object
-                description: The one model that this agent may call.
+                description: The one model that this agent may call. Required, unless
+                  the harness is run by its provider.
               instructions:
                 default: ''
                 description: The system prompt.
@@ -294,9 +295,10 @@ spec:
                 type: object
                 default: {}
                 description: Bounds on each run.
-            required:
-            - model
             type: object
+            x-kubernetes-validations:
+            - message: model is required
+              rule: has(self.model) || self.harness.id == 'agentcore'
             description: What the agent is.
           status:
             properties:

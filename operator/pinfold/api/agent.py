@@ -2,15 +2,18 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
-from pinfold.api.fields import Duration, FreeForm, HarnessId, Money, Name, Text, keyed_by
+from pinfold.api.fields import Duration, FreeForm, HarnessId, Money, Name, Text, keyed_by, rules
 from pinfold.api.files import SkillRef
 from pinfold.api.memory_policy import MemoryPolicy
 from pinfold.api.meta import Column, Kind, Model, Status, condition_columns
 from pinfold.api.toolserver import ToolName
 
 DEFAULT_HARNESS = "deepagents"
+MODEL_REQUIRED = "model is required"
+MAX_SUBAGENT_DEPTH = 3
+"""Levels of subagents below a run."""
 
 
 class Harness(Model):
@@ -65,12 +68,16 @@ class Subagent(Model):
 
 
 class AgentSpec(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(("has(self.model) || self.harness.id == 'agentcore'", MODEL_REQUIRED))
+    )
+
     harness: Harness = Harness()
     """The agent SDK that runs in the sandbox. A conversation stays on the harness that it began with."""
     sandbox_profile: Name | None = None
     """The SandboxProfile to run in. Defaults to the chart's profile for the harness."""
-    model: ModelRef
-    """The one model that this agent may call."""
+    model: ModelRef | None = None
+    """The one model that this agent may call. Required, unless the harness is run by its provider."""
     instructions: str = Field(default="", max_length=200_000)
     """The system prompt."""
     builtin_tools: list[Literal["shell", "files"]] = Field(

@@ -2,7 +2,19 @@
 
 import typer
 
-from pinfold.cli import audit, chat, conversations, files, interrupts, memory, providers, runs, sandboxes
+from pinfold.cli import (
+    audit,
+    chat,
+    conversations,
+    files,
+    harnesses,
+    interrupts,
+    memory,
+    providers,
+    runs,
+    sandboxes,
+    validate,
+)
 
 
 def application() -> typer.Typer:
@@ -17,6 +29,8 @@ def application() -> typer.Typer:
     app.add_typer(files.app)
     app.add_typer(interrupts.app)
     app.add_typer(audit.app)
+    app.add_typer(harnesses.app)
+    app.add_typer(validate.app)
     for group in (conversations, memory, sandboxes, providers):
         app.add_typer(group.app, no_args_is_help=True)
     return app

@@ -42,7 +42,7 @@ def command(app: typer.Typer, name: str, **settings: Any) -> Callable[[Body], Bo
 
         def invoke(**arguments: Any) -> None:
             cluster = {option: arguments.pop(option) for option in shared}
-            raise typer.Exit(_execute(body, cluster, arguments))
+            raise typer.Exit(execute(body, cluster, arguments))
 
         parameters = [*list(inspect.signature(body).parameters.values())[1:], *shared.values()]
         invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -53,7 +53,7 @@ def command(app: typer.Typer, name: str, **settings: Any) -> Callable[[Body], Bo
     return register
 
 
-def _execute(body: Body, cluster: dict[str, Any], arguments: dict[str, Any]) -> int:
+def execute(body: Body, cluster: dict[str, Any], arguments: dict[str, Any]) -> int:
     import asyncio
 
     from pinfold.client import AsyncPinfold, errors

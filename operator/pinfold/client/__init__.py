@@ -1,5 +1,6 @@
 """The Python SDK: agent runs, conversations and plain sandboxes, with and without `await`."""
 
+from pinfold.api.catalog import Catalog, Harness, Problem, Validation
 from pinfold.api.chat import Pending, Result
 from pinfold.api.journal import Answer, Decided, Interrupt, Invocation
 from pinfold.api.memories import MemoryRecord
@@ -19,10 +20,12 @@ __all__ = [
     "AsyncPinfold",
     "AsyncRun",
     "AsyncSandbox",
+    "Catalog",
     "Completed",
     "Conversation",
     "Decided",
     "Exit",
+    "Harness",
     "Interrupt",
     "Invocation",
     "Memory",
@@ -31,6 +34,7 @@ __all__ = [
     "Pending",
     "Pinfold",
     "PinfoldError",
+    "Problem",
     "Result",
     "Run",
     "RunFailed",
@@ -40,6 +44,7 @@ __all__ = [
     "Snapshot",
     "StaleLease",
     "Turn",
+    "Validation",
     "Waiting",
     "errors",
     "events",

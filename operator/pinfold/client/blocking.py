@@ -221,6 +221,8 @@ class Pinfold(_Blocking[AsyncPinfold]):
     clear = _call(AsyncPinfold.clear)
     memories = _call(AsyncPinfold.memories)
     audit = _iterate(AsyncPinfold.audit)
+    harnesses = _call(AsyncPinfold.harnesses)
+    validate = _call(AsyncPinfold.validate)
     create_sandbox = _handle(AsyncPinfold.create_sandbox, Sandbox)
     sandbox = _handle(AsyncPinfold.sandbox, Sandbox)
     sandboxes = _call(AsyncPinfold.sandboxes)

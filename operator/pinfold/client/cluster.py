@@ -15,6 +15,7 @@ from pinfold.client.audit import audit
 from pinfold.client.calls import Calls
 from pinfold.client.connection import Connection, compact, resource
 from pinfold.client.files import Files, inline
+from pinfold.client.harnesses import harnesses, validate
 from pinfold.client.memory import memories, memory
 from pinfold.client.runs import AsyncRun
 from pinfold.client.sandboxes import AsyncSandbox
@@ -135,6 +136,8 @@ class AsyncPinfold:
     memory = memory
     memories = memories
     audit = audit
+    harnesses = harnesses
+    validate = validate
 
     async def create_sandbox(
         self,

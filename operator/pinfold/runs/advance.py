@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from pinfold.api import AgentRun
+from pinfold.api.agent import MAX_SUBAGENT_DEPTH
 from pinfold.runs.decisions import Bind, Depose, Finish, NameClaim, Observed, Release, Start, next_step
 from pinfold.runs.references import Wait
 from pinfold.store import conversations, delegations, entries, idempotency, interrupts, lifecycle, runs
@@ -71,7 +72,7 @@ def _first_sight(db: Tx, conversation: Conversation, request: AgentRun, now: flo
         return lifecycle.conclude(
             db, run, Outcome("NotDelegated", f"Run {spec.parent} is not waiting for this run."), now
         )
-    if len(runs.lineage(db, run)) > delegations.MAX_DEPTH + 1:  # The Agents were edited in mid-run.
+    if len(runs.lineage(db, run)) > MAX_SUBAGENT_DEPTH + 1:  # The Agents were edited in mid-run.
         return lifecycle.conclude(db, run, Outcome("SubagentsTooDeep", "Subagents go too deep."), now)
     return run
 

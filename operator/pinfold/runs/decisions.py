@@ -139,10 +139,7 @@ def first_in_line(runs: Mapping[str, Run], seen: Observed) -> Run | None:
 def plan_for(conversation: Conversation, run: Run, seen: Observed) -> Plan | Wait:
     if isinstance(seen.references, Wait):
         return seen.references
-    request = seen.requests[run.id]
-    # A run that resumes has its files in the workspace already.
-    lacking = None if run.committed else seen.references.files_problem(request)
-    return lacking or seen.references.plan(request, conversation.pin)
+    return seen.references.plan(seen.requests[run.id], conversation.pin, resuming=bool(run.committed))
 
 
 def idle_until(conversation: Conversation, seen: Observed) -> float:

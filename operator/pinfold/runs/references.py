@@ -1,7 +1,7 @@
-"""Looking up what an Agent names. The same code sets an Agent's conditions and holds back its runs."""
+"""An Agent with all that it names looked up, and the plan of a turn that follows from it."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from kubernetes.utils import parse_quantity
@@ -13,6 +13,7 @@ from pinfold.store.records import Limits, Pin, Plan
 from pinfold_worker.protocol import ModelChoice, Turn
 
 MAX_STATE_BYTES = 256 * 2**20
+_SUMMARISED = 10
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,22 @@ class Wait:
     message: str
     final: bool = False
     """The Agent is wrong as it is written. Its runs fail rather than wait."""
+    field: str = ""
+    absent: bool = False
+    """An object was not found, which among files says nothing of the cluster."""
+    holds_runs: bool = True
+
+    def at(self, field: str) -> "Wait":
+        return replace(self, field=field)
+
+
+def summary(problems: Sequence[Wait]) -> Wait | None:
+    """The first, with a message that has them all."""
+    if len(problems) < 2:
+        return next(iter(problems), None)
+    told = [f"{problem.field}: {problem.message}" for problem in problems[:_SUMMARISED]]
+    more = [f"And {len(problems) - _SUMMARISED} more."] if len(problems) > _SUMMARISED else []
+    return replace(problems[0], message=" ".join(told + more))
 
 
 @dataclass(frozen=True)
@@ -34,60 +51,54 @@ class Access:
     api_key: str | None
 
 
+def own_pin(agent: Agent) -> Pin:
+    harness = agent.spec.harness
+    return Pin(harness.id, harness.options, agent.spec.sandbox_profile or harness.id.replace("_", "-"))
+
+
 @dataclass(frozen=True)
 class References:
     """A snapshot of an Agent and its surroundings."""
 
     agent: Agent
-    namespace_labels: Mapping[str, str]
-    access: Access | Wait
+    problems: Sequence[Wait]
+    access: Access | Wait | None
     profiles: Mapping[str, SandboxProfile]
-    lacking: Wait | None = None
-    """The first problem with anything else that the Agent names."""
-    doubt: Wait | None = None
-    """A problem that shows on the Agent, and that its runs go on without."""
-    skills: str = ""
+    skills: str
     """Their digest."""
-    files_problem: Callable[[AgentRun], Wait | None] = lambda _: None
+    problems_on: Callable[[Pin], Sequence[Wait]]
+    files_problem: Callable[[AgentRun, Pin], Wait | None]
 
     def pin(self, held: Pin | None = None) -> Pin:
         """A conversation follows its Agent, but for a change of harness."""
-        harness = self.agent.spec.harness
-        if held and held.harness != harness.id:
-            return held
-        return Pin(harness.id, harness.options, self.agent.spec.sandbox_profile or harness.id.replace("_", "-"))
-
-    def profile(self, pin: Pin) -> SandboxProfile | Wait:
-        profile = self.profiles.get(pin.profile)
-        if profile is None:
-            return Wait("ProfileNotFound", f"SandboxProfile {pin.profile} does not exist.")
-        if not profile.spec.namespace_selector.matches(self.namespace_labels):
-            return Wait("ProfileNotAllowed", f"SandboxProfile {pin.profile} does not select this namespace.")
-        if profile.spec.harness != pin.harness:
-            loads = f"the harness {profile.spec.harness}" if profile.spec.harness else "no harness"
-            return Wait("HarnessMismatch", f"SandboxProfile {pin.profile} loads {loads}, not {pin.harness}.")
-        return profile
+        return held if held and held.harness != self.agent.spec.harness.id else own_pin(self.agent)
 
     def problem(self) -> Wait | None:
-        found = (self.profile(self.pin()), self.access, self.lacking, self.doubt)
-        return next((problem for problem in found if isinstance(problem, Wait)), None)
+        return summary(self.problems)
 
-    def plan(self, run: AgentRun, held: Pin | None) -> Plan | Wait:
+    def plan(self, run: AgentRun, held: Pin | None, resuming: bool = False) -> Plan | Wait:
         spec, pin = self.agent.spec, self.pin(held)
-        profile = self.profile(pin)
-        if isinstance(profile, Wait):
-            return profile
+        stays = pin.harness != spec.harness.id
+        if refusal := summary([one for one in (self.problems_on(pin) if stays else self.problems) if one.holds_runs]):
+            why = f" This conversation stays on the harness {pin.harness} until it is cleared." if stays else ""
+            return replace(refusal, message=refusal.message + why)
+        # A run that resumes has its files in the workspace already.
+        if run.spec.files and not resuming and (refusal := self.files_problem(run, pin)):
+            return refusal
+        # For a conversation that stays, the problems were looked for after these were noted.
         if isinstance(self.access, Wait):
             return self.access
-        if self.lacking:
-            return self.lacking
+        if (profile := self.profiles.get(pin.profile)) is None:
+            return Wait("ProfileNotFound", f"SandboxProfile {pin.profile} does not exist.")
+        assert self.access
+        provider, model = self.access.provider, self.access.model
         turn = Turn(
             run=run.metadata.uid,
             input=run.spec.input,
             instructions=spec.instructions,
             harness=pin.harness,
             options=pin.options,
-            model=ModelChoice(self.access.provider.spec.format, spec.model.name, self.access.model.max_output_tokens),
+            model=ModelChoice(provider.spec.format, model.name, model.max_output_tokens),
             builtin_tools=list(spec.builtin_tools),
             keep=run.spec.conversation is not None,
             files=bool(run.spec.files),
@@ -97,4 +108,4 @@ class References:
         cost = None if spec.limits.max_cost is None else Decimal(spec.limits.max_cost)
         limits = Limits(seconds(spec.limits.timeout), spec.limits.max_tool_calls, spec.limits.max_tokens, cost)
         max_bytes = int(parse_quantity(profile.spec.workspace_size)) + MAX_STATE_BYTES
-        return Plan(turn, pin.profile, spec.model.provider, limits, max_bytes)
+        return Plan(turn, pin.profile, provider.metadata.name, limits, max_bytes)

@@ -1,11 +1,10 @@
 """What can be wrong with the tools that an Agent names."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from pinfold.api import Agent, ToolServer
+from pinfold.api import Agent
 from pinfold.runs.references import Wait
-
-FindServer = Callable[[str], ToolServer | Wait]
+from pinfold.runs.surroundings import Surroundings
 
 _MODEL_NAME_LENGTH = 64
 _OWN_NAMES = {"shell", "ls", "read_file", "write_file", "edit_file", "delete", "glob", "grep", "ask_user"}
@@ -13,42 +12,48 @@ _OWN_PREFIXES = ("delegate_", "memory_")
 
 
 def name_problems(agent: Agent) -> Iterator[Wait]:
-    taken: dict[str, str] = {}
-    offers = [(f"subagent {one.agent}", one.tool) for one in agent.spec.subagents]
-    for grant in agent.spec.tools:
-        for name in sorted(set(grant.require_approval) - set(grant.allow)):
-            message = f"requireApproval names {name}, which is not in allow for ToolServer {grant.server}."
-            yield Wait("ApprovalOutsideAllow", message, final=True)
-        for name in grant.allow:
-            source, offered = f"{name} of ToolServer {grant.server}", grant.offered(name)
-            offers.append((source, offered))
+    offers = [
+        (f"spec.subagents[{index}].agent", f"subagent {one.agent}", one.tool)
+        for index, one in enumerate(agent.spec.subagents)
+    ]
+    for index, grant in enumerate(agent.spec.tools):
+        allowed = set(grant.allow)
+        for place, name in enumerate(grant.require_approval):
+            if name not in allowed:
+                message = f"requireApproval names {name}, which is not in allow for ToolServer {grant.server}."
+                yield Wait("ApprovalOutsideAllow", message, True, f"spec.tools[{index}].requireApproval[{place}]")
+        for place, name in enumerate(grant.allow):
+            field, source = f"spec.tools[{index}].allow[{place}]", f"{name} of ToolServer {grant.server}"
+            offers.append((field, source, offered := grant.offered(name)))
             if offered in _OWN_NAMES or offered.startswith(_OWN_PREFIXES):
-                yield Wait("ToolNameConflict", f"The name of {source} is one of Pinfold's own. Set a prefix.", True)
+                message = f"The name of {source} is one of Pinfold's own. Set a prefix."
+                yield Wait("ToolNameConflict", message, True, field)
             if len(offered) > _MODEL_NAME_LENGTH:
-                yield Wait("ToolNameTooLong", f"Models take names of {_MODEL_NAME_LENGTH} at most: {offered}.", True)
-    for source, offered in offers:
+                message = f"Models take names of {_MODEL_NAME_LENGTH} at most: {offered}."
+                yield Wait("ToolNameTooLong", message, True, field)
+    taken: dict[str, str] = {}
+    for field, source, offered in offers:
         if taken.setdefault(offered, source) != source:
-            yield Wait("ToolNameConflict", f"Both {taken[offered]} and {source} would be called {offered}.", True)
+            yield Wait(
+                "ToolNameConflict", f"Both {taken[offered]} and {source} would be called {offered}.", True, field
+            )
 
 
-def server_problems(agent: Agent, find: FindServer) -> Iterator[Wait]:
-    for grant in agent.spec.tools:
-        server = find(grant.server)
+def server_problems(agent: Agent, around: Surroundings) -> Iterator[Wait]:
+    for index, grant in enumerate(agent.spec.tools):
+        server = around.tool_server(grant.server)
         if isinstance(server, Wait):
-            yield server
+            yield server.at(f"spec.tools[{index}].server")
             continue
-        for rule in server.spec.tools:
-            if rule.deny and rule.name in grant.allow:
-                yield Wait("ToolDenied", f"ToolServer {grant.server} denies the tool {rule.name}.", final=True)
-
-
-def unknown_tools(agent: Agent, find: FindServer) -> Iterator[Wait]:
-    """These hold no run back: a server may drop a tool at any time, and the rest still work."""
-    for grant in agent.spec.tools:
-        server = find(grant.server)
-        if isinstance(server, Wait) or server.status.tools is None:
-            continue
-        if any(one.namespace == agent.metadata.namespace for one in server.spec.credentials):
-            continue  # Another token may be shown other tools.
-        if unknown := sorted(set(grant.allow) - set(server.status.tools)):
-            yield Wait("ToolNotFound", f"ToolServer {grant.server} has no usable tool {', '.join(unknown)}.")
+        denied = {rule.name for rule in server.spec.tools if rule.deny}
+        # Another token may be shown other tools.
+        own_token = any(one.namespace == agent.metadata.namespace for one in server.spec.credentials)
+        listed = set(grant.allow if own_token or server.status.tools is None else server.status.tools)
+        for place, name in enumerate(grant.allow):
+            field = f"spec.tools[{index}].allow[{place}]"
+            if name in denied:
+                yield Wait("ToolDenied", f"ToolServer {grant.server} denies the tool {name}.", True, field)
+            elif name not in listed:
+                # A server may drop a tool at any time, and the rest still work.
+                message = f"ToolServer {grant.server} has no usable tool {name}."
+                yield Wait("ToolNotFound", message, field=field, holds_runs=False)

@@ -3,18 +3,16 @@
 import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
 from typing import Any
 
 from pinfold.api import Agent, AgentRun, Decision, ModelProvider, SandboxClaim, SandboxProfile, ToolServer
 from pinfold.api.provider import SecretKeyRef
 from pinfold.kube.cache import Cache
 from pinfold.kube.resources import NAMESPACES, SECRETS, Json, Key
-from pinfold.runs.agent_checks import price_problems, subagent_problems
-from pinfold.runs.content import config_maps, files, skills
+from pinfold.runs import validator
+from pinfold.runs.content import config_maps
 from pinfold.runs.references import Access, References, Wait
-from pinfold.runs.tool_checks import name_problems, server_problems, unknown_tools
+from pinfold.runs.surroundings import Surroundings, selection
 from pinfold.store.records import Owner
 
 INHERIT_ANNOTATION = "pinfold.dev/inherit-from"
@@ -97,50 +95,27 @@ class Watched:
             return Wait("SecretInvalid", f"{place} must hold one line of ASCII text under {reference.key}.")
         return value
 
+    def around(self, namespace: str | None) -> Surroundings:
+        """Without a namespace, every selector matches."""
+        return Surroundings(
+            selected_by=(lambda _: True) if namespace is None else selection(self.namespace_labels(namespace)),
+            find_profile=lambda name: self.profiles.get(Key("", name)),
+            find_provider=lambda name: self.providers.get(Key("", name)),
+            find_server=lambda name: self.tool_servers.get(Key("", name)),
+            find_agent=lambda name: self.agents.get(Key(namespace or "", name)),
+            find_config_map=self.config_maps_of(namespace or ""),
+            credential=self.credential,
+        )
+
     def access(self, namespace: str, provider_name: str, model_name: str) -> Access | Wait:
-        provider, labels = self.providers.get(Key("", provider_name)), self.namespace_labels(namespace)
-        if provider is None:
-            return Wait("ProviderNotFound", f"ModelProvider {provider_name} does not exist.")
-        if labels is None or not provider.spec.namespace_selector.matches(labels):
-            return Wait("ProviderNotAllowed", f"ModelProvider {provider_name} does not select this namespace.")
-        model = provider.spec.model(model_name)
-        if model is None:
-            return Wait("ModelNotFound", f"ModelProvider {provider_name} does not list the model {model_name}.")
-        reference = provider.spec.api_key_secret_ref
-        key = self.credential(reference) if reference else None
-        return key if isinstance(key, Wait) else Access(provider, model, key)
+        return self.around(namespace).access(provider_name, model_name)
 
     def tool_server(self, namespace: str, name: str) -> ToolServer | Wait:
-        server, labels = self.tool_servers.get(Key("", name)), self.namespace_labels(namespace)
-        if server is None:
-            return Wait("ToolServerNotFound", f"ToolServer {name} does not exist.")
-        if labels is None or not server.spec.namespace_selector.matches(labels):
-            return Wait("ToolServerNotAllowed", f"ToolServer {name} does not select this namespace.")
-        return server
+        return self.around(namespace).tool_server(name)
 
     def references(self, namespace: str, agent_name: str) -> References | Wait:
-        agent, labels = self.agents.get(Key(namespace, agent_name)), self.namespace_labels(namespace)
-        if agent is None or labels is None:
+        agent = self.agents.get(Key(namespace, agent_name))
+        if agent is None or self.namespace_labels(namespace) is None:
             return Wait("AgentNotFound", f"Agent {agent_name} does not exist in this namespace.")
-        access = self.access(namespace, agent.spec.model.provider, agent.spec.model.name)
-        find_server = partial(self.tool_server, namespace)
-        loaded = skills.load(agent.spec.skills, self.config_maps_of(namespace))
-        problems = chain(
-            name_problems(agent),
-            server_problems(agent, find_server),
-            price_problems(agent, access),
-            subagent_problems(agent, lambda name: self.agents.get(Key(namespace, name))),
-            [loaded] if isinstance(loaded, Wait) else [],
-        )
         profiles = {profile.metadata.name: profile for profile in self.profiles.values()}
-        doubt = next(unknown_tools(agent, find_server), None)
-        return References(
-            agent,
-            labels,
-            access,
-            profiles,
-            next(problems, None),
-            doubt,
-            skills="" if isinstance(loaded, Wait) else skills.digest(loaded),
-            files_problem=partial(files.problem, self.config_maps_of(namespace)),
-        )
+        return validator.references(agent, self.around(namespace), profiles)

@@ -47,7 +47,8 @@ class Access:
     async def require(self, caller: Caller, action: Action) -> None:
         if not await self.allows(caller, action):
             what = f"{action.resource} {action.name}".strip()
-            raise Refusal("Forbidden", f"{caller.user} may not {action.verb} {what} in namespace {action.namespace}")
+            where = f" in namespace {action.namespace}" if action.namespace else ""
+            raise Refusal("Forbidden", f"{caller.user} may not {action.verb} {what}{where}")
 
     async def require_subject(self, caller: Caller, namespace: str, subject: str) -> None:
         """What belongs to a subject is for that subject and for holders of `actas`. An empty one is the namespace."""

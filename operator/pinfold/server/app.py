@@ -12,7 +12,19 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.requests import HTTPConnection
 
 from pinfold.kube.errors import KubeError
-from pinfold.server import audit, calls, conversations, events, files, interrupts, memory, openapi, refusals, snapshots
+from pinfold.server import (
+    audit,
+    calls,
+    conversations,
+    events,
+    files,
+    harnesses,
+    interrupts,
+    memory,
+    openapi,
+    refusals,
+    snapshots,
+)
 from pinfold.server.agui import routes as agui
 from pinfold.server.backend import Backend
 from pinfold.server.chat import answers, turns
@@ -38,6 +50,7 @@ def routes() -> APIRouter:
         memory.router,
         audit.router,
         interrupts.router,
+        harnesses.router,
     ):
         everything.include_router(router)
 

@@ -11,9 +11,6 @@ from pinfold.store.database import Tx, notify
 from pinfold.store.records import SUCCEEDED, Call, Conversation, Outcome, Reply, Run
 from pinfold_worker.events import NamespaceEnded, NamespaceStarted
 
-MAX_DEPTH = 3
-"""Levels of subagents below a run."""
-
 
 def open_(db: Tx, run: Run, call: Call) -> None:
     calls.save(db, call, state="open", child_name=f"{run.name[:40].rstrip('.-')}-{secrets.token_hex(6)}")

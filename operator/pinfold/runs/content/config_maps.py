@@ -33,6 +33,5 @@ def parse(raw: Json) -> ConfigMap:
 
 
 def not_found(name: str) -> Wait:
-    return Wait(
-        "ConfigMapNotFound", f"ConfigMap {name} does not exist in this namespace, or lacks the label {READABLE}."
-    )
+    message = f"ConfigMap {name} does not exist in this namespace, or lacks the label {READABLE}."
+    return Wait("ConfigMapNotFound", message, absent=True)

@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Collection, Sequence
 
-from pinfold.api import AgentRun
+from pinfold.api.catalog import FileType
 from pinfold.api.files import RunFile
 from pinfold.runs.content.config_maps import FindConfigMap, not_found
 from pinfold.runs.references import Wait
@@ -47,11 +47,6 @@ def load(files: Sequence[RunFile], find: FindConfigMap) -> dict[str, bytes] | Wa
     return loaded
 
 
-def problem(find: FindConfigMap, run: AgentRun) -> Wait | None:
-    loaded = load(run.spec.files or [], find)
-    return loaded if isinstance(loaded, Wait) else None
-
-
 def as_text(data: bytes) -> str | None:
     try:
         return None if b"\0" in data else data.decode("utf-8-sig")
@@ -64,16 +59,23 @@ def _media_type(data: bytes) -> str | None:
     return next(signed, None) or (None if as_text(data) is None else TEXT)
 
 
+def _kind(media_type: str) -> FileType:
+    return "Text" if media_type == TEXT else "PDF" if media_type == "application/pdf" else "Image"
+
+
+def kind_of(data: bytes) -> FileType | None:
+    return _kind(media_type) if (media_type := _media_type(data)) else None
+
+
 def present(files: dict[str, bytes], readable: Collection[str]) -> list[InputFile]:
     """In order, the model gets each file that it can read and that still fits."""
     room = {True: MAX_SHOWN_TEXT_BYTES, False: MAX_SHOWN_MEDIA_BYTES}
     presented = []
     for path, data in files.items():
         media_type = _media_type(data)
-        kind = {TEXT: "Text", "application/pdf": "PDF"}.get(media_type or "", "Image")
         if media_type is None:
             withheld = "file_type_unreadable", "it is not UTF-8 text, an image or a PDF"
-        elif kind not in readable:
+        elif (kind := _kind(media_type)) not in readable:
             withheld = "file_type_unreadable", f"the model's inputTypes do not include {kind}"
         elif len(data) > room[media_type == TEXT]:
             withheld = "file_too_large", "it is too large to be part of the prompt"

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import PurePosixPath
@@ -42,19 +42,32 @@ class Skill:
     digest: bytes
 
 
-def load(references: Sequence[SkillRef], find: FindConfigMap) -> list[Skill] | Wait:
-    skills: dict[str, Skill] = {}
+def each(references: Sequence[SkillRef], find: FindConfigMap) -> Iterator[Skill | Wait]:
+    """One for each reference, up to the one that passes the limit on them all."""
+    names: set[str] = set()
+    size = 0
     for reference in references:
-        if (config_map := find(reference.config_map)) is None:
-            return not_found(reference.config_map)
-        skill = _scanned(reference, config_map)
+        config_map = find(reference.config_map)
+        skill = _scanned(reference, config_map) if config_map else not_found(reference.config_map)
+        if isinstance(skill, Wait):
+            yield skill
+        elif skill.name in names:
+            yield _blocked(reference, f"{MANIFEST} has the same name as another skill of this Agent")
+        elif (size := size + sum(map(len, skill.files.values()))) > MAX_AGENT_BYTES:
+            yield _blocked(reference, f"it takes this Agent's skills past {MAX_AGENT_BYTES // 2**20} MiB")
+            return
+        else:
+            names.add(skill.name)
+            yield skill
+
+
+def load(references: Sequence[SkillRef], find: FindConfigMap) -> list[Skill] | Wait:
+    skills = []
+    for skill in each(references, find):
         if isinstance(skill, Wait):
             return skill
-        if skills.setdefault(skill.name, skill) is not skill:
-            return _blocked(reference, f"{MANIFEST} has the same name as another skill of this Agent")
-        if sum(len(data) for each in skills.values() for data in each.files.values()) > MAX_AGENT_BYTES:
-            return _blocked(reference, f"it takes this Agent's skills past {MAX_AGENT_BYTES // 2**20} MiB")
-    return list(skills.values())
+        skills.append(skill)
+    return skills
 
 
 def digest(skills: Sequence[Skill]) -> str:

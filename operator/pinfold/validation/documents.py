@@ -1,0 +1,138 @@
+"""Reading YAML and JSON as kubectl does, and remembering the line of every value."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from pinfold.api.shapes import Path, dotted
+
+MAX_FILE_BYTES = 16 * 2**20
+MAX_DEPTH = 64
+MAX_VALUES = 500_000
+"""In a file, with aliases spelt out."""
+
+_TAG = "tag:yaml.org,2002:"
+# Where kubectl's YAML differs from PyYAML's: y and n are booleans, 1e3 is a number, and dates and 1:30 are strings.
+_SCALARS = {
+    "null": "~|null|Null|NULL|",
+    "merge": "<<",
+    "bool": "[yYnN]|yes|Yes|YES|no|No|NO|true|True|TRUE|false|False|FALSE|on|On|ON|off|Off|OFF",
+    "int": "[-+]?(0b[01][01_]*|0x[0-9a-fA-F][0-9a-fA-F_]*|0[0-7_]*|[1-9][0-9_]{0,18})",
+    "float": r"[-+]?(\.[0-9]+|[0-9][0-9_]{0,99}(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?",
+}
+
+
+class Unreadable(Exception):
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class _Loader(yaml.CSafeLoader):
+    yaml_implicit_resolvers = {None: [(_TAG + name, re.compile(f"(?:{form})\\Z")) for name, form in _SCALARS.items()]}  # noqa: RUF012
+    bool_values = yaml.CSafeLoader.bool_values | {"y": True, "n": False}
+
+
+@dataclass(frozen=True)
+class Document:
+    value: Any
+    lines: dict[str, int]
+    prefix: str = ""
+    """Where the value is, if it is an item of a List."""
+
+    def line(self, field: str) -> int:
+        """Of the field, or of the nearest thing around it that is there."""
+        field = f"{self.prefix}.{field}".strip(".")
+        while field not in self.lines:
+            field = field[: max(field.rfind("."), field.rfind("["), 0)]
+        return self.lines[field]
+
+
+def read(data: bytes) -> Iterator[Document]:
+    """The parser takes bytes, so it is what deals with byte order marks, UTF-16 and line endings."""
+    if len(data) > MAX_FILE_BYTES:
+        raise Unreadable(1, f"A file may have {MAX_FILE_BYTES // 2**20} MiB at most.")
+    try:
+        _check_depth(data)
+        loader = _Loader(data)
+        reader = _Reader(loader)
+        while loader.check_node():
+            node = loader.get_node()
+            assert node
+            lines = {"": _line(node)}
+            yield from _unpacked(Document(reader.value(node, (), lines), lines))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        context = f" ({error.context} on line {error.context_mark.line + 1})" if error.context_mark else ""
+        raise Unreadable(line, f"This is not valid YAML: {error.problem}{context}.") from None
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        raise Unreadable(line, f"This is not UTF-8 text that YAML can hold: {error.reason}.") from None
+
+
+def _unpacked(document: Document) -> Iterator[Document]:
+    match document.value:
+        case {"kind": str(kind), "items": list(items)} if kind.endswith("List"):
+            for index, item in enumerate(items):
+                yield Document(item, document.lines, f"items[{index}]")
+        case _:
+            yield document
+
+
+def _line(node: yaml.Node | yaml.Event) -> int:
+    return node.start_mark.line + 1 if node.start_mark else 1
+
+
+def _check_depth(data: bytes) -> None:
+    """Before any tree is built, since the library builds it by recursion in C."""
+    depth = 0
+    for count, event in enumerate(yaml.parse(data, _Loader)):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        _check_limits(event, depth, count // 4)
+
+
+def _check_limits(place: yaml.Node | yaml.Event, depth: int, values: int) -> None:
+    if depth > MAX_DEPTH or values > MAX_VALUES:
+        raise Unreadable(_line(place), f"A file may nest {MAX_DEPTH} deep, and hold {MAX_VALUES} values, at most.")
+
+
+class _Reader:
+    def __init__(self, loader: _Loader) -> None:
+        self._loader = loader
+        self._count = 0
+
+    def value(self, node: yaml.Node, path: Path, lines: dict[str, int], depth: int = 0) -> Any:
+        self._count += 1
+        _check_limits(node, depth, self._count)
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, path, lines, depth + 1)
+        if isinstance(node, yaml.SequenceNode):
+            lines.update((dotted((*path, index)), _line(item)) for index, item in enumerate(node.value))
+            return [self.value(item, (*path, index), lines, depth + 1) for index, item in enumerate(node.value)]
+        if node.tag.removeprefix(_TAG) not in ("null", "bool", "int", "float"):
+            return node.value
+        try:
+            return self._loader.construct_object(node)
+        except (ValueError, LookupError):
+            raise Unreadable(_line(node), "The value does not fit its tag.") from None
+
+    def _mapping(self, node: yaml.MappingNode, path: Path, lines: dict[str, int], depth: int) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, child in sorted(node.value, key=lambda pair: pair[0].tag != _TAG + "merge"):
+            if not isinstance(key, yaml.ScalarNode):
+                raise Unreadable(_line(key), "A key must be plain text. Is this a template that is not yet rendered?")
+            if key.tag == _TAG + "merge":
+                for source in reversed(child.value) if isinstance(child, yaml.SequenceNode) else [child]:
+                    if not isinstance(values := self.value(source, path, lines, depth), dict):
+                        raise Unreadable(_line(key), "<< takes a mapping, or a list of them.")
+                    merged |= values
+            elif key.value in own:
+                raise Unreadable(_line(key), f"{dotted((*path, key.value))} is given twice.")
+            else:
+                lines[dotted((*path, key.value))] = _line(key)
+                own[key.value] = self.value(child, (*path, key.value), lines, depth)
+        return merged | own
