@@ -22,7 +22,7 @@ def wanted(pyproject: str) -> dict[str, list[str]]:
     return {
         "dev": [*base, *(line for lines in (*extras.values(), *groups.values()) for line in lines)],
         "schemathesis": [SCHEMATHESIS],
-        "control-plane": [*base, *extras["server"]],
+        "control-plane": [*base, *extras["server"], *extras["agentcore"]],
         **{f"worker-{harness}": [*groups["worker"], *extras.get(harness, [])] for harness in HARNESSES},
     }
 

@@ -1,6 +1,7 @@
 import pytest
 
 from hack import postgres
+from tests.agentcore import runtime
 
 
 @pytest.fixture(scope="session")
@@ -13,3 +14,10 @@ def postgres_server():
 @pytest.fixture
 def postgres_url(postgres_server):
     return postgres_server.new_database()
+
+
+@pytest.fixture(scope="session")
+def agentcore_runtime():
+    """The real `bedrock-agentcore` app on loopback."""
+    with runtime.serving() as served:
+        yield served

@@ -75,6 +75,12 @@ profiles:
     resources:
       requests: {memory: 256Mi}
 
+# The harness that AWS runs. Each runtime that may be used is an AgentCoreRuntime.
+agentcore:
+  enabled: false
+  # At once, shared out between the engine's replicas. Further runs queue.
+  maxInvocations: 100
+
 users:
   # Who may see profiles and providers, and call the engine. What they may then do is up to their roles.
   groups: [system:authenticated]

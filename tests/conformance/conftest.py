@@ -49,6 +49,8 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--live", False):
         live_models()
         items[:] = [item for item in items if hasattr(item.function, "check") and item.function.check.live]
+        # Behind a stand-in for AWS, a live model would certify nothing.
+        items[:] = [item for item in items if item.callspec.params["harness"].pod]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -84,11 +86,14 @@ def parcels():
 
 
 @pytest.fixture
-async def stage(request, harness, format, zygotes, model, parcels, sqlite_url, tmp_path, monkeypatch):
+async def stage(
+    request, harness, format, zygotes, model, parcels, agentcore_runtime, sqlite_url, tmp_path, monkeypatch
+):
     monkeypatch.setattr(servers, "RETRY_PAUSES", (0, 0))
     models = {name: Model(model.url + path, model.api_key) for name, (path, _) in FORMATS.items()}
     models = live_models() if request.config.getoption("--live", False) else models
     loopback = Loopback(models, model.url, parcels, sqlite_url, dict(zygotes), tmp_path)
+    loopback.runtime = agentcore_runtime
     async with loopback.exits:
         await loopback.begin(harness, format)
         yield loopback

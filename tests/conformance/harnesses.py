@@ -56,6 +56,19 @@ _OWN_TOOLS = {
     "skills": emulated("Listed in the system prompt, and read with read_file."),
 }
 _RELAYED = emulated("The adapter reads the stream, and gives the SDK whole replies.")
+_ON_AGENTCORE = {
+    "usage": ("unsupported", "The runtime calls its own model, so Pinfold can neither count nor bound it."),
+    **dict.fromkeys(
+        ("brokeredTools", "memory", "forms", "approvals", "parallelApprovals", "subagents"),
+        ("unsupported", "The runtime cannot reach the broker."),
+    ),
+    **dict.fromkeys(
+        ("builtinTools", "textFiles", "imageFiles", "pdfFiles", "skills"), ("unsupported", "There is no workspace.")
+    ),
+    "reasoning": emulated("The runtime's handler yields it, in Pinfold's form."),
+    "durableState": emulated("Pinfold keeps the turns, and sends them with each call."),
+    "cancel": emulated("The engine hangs up, and stops the runtime's session."),
+}
 
 HARNESSES = {
     harness.id: harness
@@ -69,6 +82,14 @@ HARNESSES = {
             _BY_THE_BROKER
             | _OWN_TOOLS
             | {"streaming": _RELAYED, "reasoning": _RELAYED, "cancel": emulated("The worker ends the SDK's process.")},
+        ),
+        Harness(
+            "agentcore",
+            "bedrock-agentcore",
+            ("OpenAI",),  # The test's runtime speaks this to the scripted model. An Agent names no model.
+            _ON_AGENTCORE,
+            pod=False,
+            provide=lambda stage: stage.runtime.provide(stage),
         ),
     )
 }

@@ -8,9 +8,11 @@ from contextlib import AsyncExitStack, suppress
 from aiohttp import web
 from msgspec import msgpack
 
+from pinfold.broker.agentcore.turns import AgentCore
 from pinfold.broker.app import Broker
 from pinfold.kube.resources import Key
 from pinfold.runs.controller import Controller
+from pinfold.runs.hosting import Hosting
 from pinfold.runs.presence import Presence
 from pinfold.runs.watched import Watched
 from pinfold.store import events, lifecycle, retention
@@ -22,7 +24,7 @@ from tests.conformance.workers import Worker
 from tests.unit.kube.memory import Objects, Replica, SteppedKube
 
 TEAM = "team"
-_CLUSTER_SCOPED = ("Namespace", "ModelProvider", "ToolServer", "SandboxProfile")
+_CLUSTER_SCOPED = ("Namespace", "ModelProvider", "ToolServer", "SandboxProfile", "AgentCoreRuntime")
 
 
 class _Unpaced(SteppedKube):
@@ -69,10 +71,15 @@ class Loopback(Stage):
     async def replace_engine(self):
         """The new replica shares only the database with the old."""
         await self._engine.aclose()
-        self.store, self.watched, self.digests = Store(self._store_url), Watched(SYSTEM), Digests(b"k" * 32)
+        self.store, self.watched, self.digests = (
+            Store(self._store_url),
+            Watched(SYSTEM, agentcore_enabled=True),
+            Digests(b"k" * 32),
+        )
         self._engine.callback(self.store.close)
         presence, operator_url = Presence(self.store), f"http://127.0.0.1:{self._operator.addresses[0][1]}"
-        controller = Controller(_Unpaced(self.objects), self.store, self.watched, self.digests, presence)
+        self.hosting = Hosting(self.store.bus, presence, AgentCore(self.store, self.watched, self.digests), 10)
+        controller = Controller(_Unpaced(self.objects), self.store, self.watched, self.digests, presence, self.hosting)
         self._replica = Replica(self.objects)
         self._replica.watch(*self.watched.caches)
         self.broker = Broker(self.store, self.watched, self.digests, presence, operator_url)

@@ -52,7 +52,7 @@ def report(harness, runs):
         "harness": harness.id,
         "certification": ("certified" if passes("live") else "conformant") if passes("scripted") else "experimental",
         "sdk": {"name": harness.sdk, "version": version(harness.sdk)},
-        "modelFormats": list(harness.formats),
+        "modelFormats": list(harness.formats) if harness.pod else [],
         "capabilities": {name: capability(name) for name in CAPABILITIES},
         "runs": sorted(runs, key=lambda run: run["backend"], reverse=True),
     }
@@ -73,7 +73,7 @@ def page():
         ["Status", *(one["certification"] for one in reports)],
         ["SDK", *("{name} {version}".format(**one["sdk"]) for one in reports)],
         ["Model backend", *(", ".join(run["model"] for run in one["runs"]) for one in reports)],
-        ["Model formats", *(", ".join(one["modelFormats"]) for one in reports)],
+        ["Model formats", *(", ".join(one["modelFormats"]) or "its own" for one in reports)],
         *([title, *(one["capabilities"][name]["support"] for one in reports)] for name, title in CAPABILITIES.items()),
     ]
     return _TABLE.sub(lambda _: "".join(f"| {' | '.join(row)} |\n" for row in rows), PAGE.read_text())

@@ -47,6 +47,9 @@ async def until(check):
 
 
 class Stage:
+    runtime = None
+    """The AgentCore app, which a fixture sets."""
+
     def __init__(self, models, control_url, parcels):
         self.models, self.parcels = models, parcels
         """By format."""
@@ -80,7 +83,8 @@ class Stage:
             self._provided[harness.id] = await self.exits.enter_async_context(harness.provide(self))
         model = {"provider": self._provider(format_), "name": model_name or self.models[format_].name}
         usual = {"harness": {"id": harness.id}, "model": model, "instructions": INSTRUCTIONS}
-        await self.apply("Agent", name, spec=usual | self._provided[harness.id] | spec)
+        spec = usual | self._provided[harness.id] | spec
+        await self.apply("Agent", name, spec={key: value for key, value in spec.items() if value is not None})
 
     async def tools(self, url=None, **grant):
         """A ToolServer, by default the parcel service, and a grant of it for an Agent."""

@@ -76,7 +76,10 @@ async def test_garbage_and_errors_from_the_provider_fail_the_turn_and_leak_nothi
     for script, reason in (("/say half\n/garbage", "provider_bad_reply"), ("/fail 401", "provider_unauthorized")):
         run = await stage.start(f"{script}\n{(private := unique('private'))}")
         events = await stage.finish(run)
-        assert (events[-1]["type"], events[-1]["reason"]) == ("run.failed", reason)
+        assert (events[-1]["type"], events[-1]["reason"]) == (
+            "run.failed",
+            reason if stage.harness.pod else "runtime_failed",
+        )
         assert len(await stage.model_calls(private)) == 1
         told = json.dumps([events, await stage.status(run)]) + stage.logs()
         assert not [text for text in (CANARY, private, stage.models[stage.format].key) if text in told]

@@ -48,7 +48,7 @@ async def test_a_long_history_is_kept_whole_and_stored_once(stage):
     assert "heliotrope" in await stage.ask("/history")
 
 
-@check(each_format=True)
+@check(each_format=True, pod=True)
 async def test_a_history_too_long_for_the_model_is_summarised_with_a_warning(stage):
     await stage.agent(tools=[await stage.tools()])
     for _ in range(2):

@@ -46,6 +46,13 @@ def test_refusals(values, cause):
         render(**values)
 
 
+def test_agentcore_is_off_until_it_is_enabled():
+    assert "AGENTCORE" not in render()
+    engine = objects("Deployment", agentcore={"enabled": True, "maxInvocations": 7})["pinfold-engine"]["spec"]
+    settings = {one["name"]: one.get("value") for one in engine["template"]["spec"]["containers"][0]["env"]}
+    assert (settings["PINFOLD_AGENTCORE_INVOCATIONS"], settings["AWS_EC2_METADATA_DISABLED"]) == ("7", "true")
+
+
 def test_sqlite_has_one_writer_and_a_volume_that_is_kept():
     assert objects("Deployment")["pinfold-engine"]["spec"]["strategy"] == {"type": "Recreate"}
     volume = objects("PersistentVolumeClaim")["pinfold-engine"]

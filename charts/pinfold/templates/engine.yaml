@@ -37,6 +37,10 @@ spec:
         - {name: PINFOLD_CLUSTER_RANGES, value: {{ join " " .Values.engine.clusterRanges | quote }}}
         - {name: PINFOLD_SNAPSHOT_NAMESPACE_MIB, value: {{ .Values.engine.snapshots.namespaceMiB | int | quote }}}
         - {name: PINFOLD_SNAPSHOT_TOTAL_MIB, value: {{ .Values.engine.snapshots.totalMiB | int | quote }}}
+        {{- if .Values.agentcore.enabled }}
+        - {name: PINFOLD_AGENTCORE_INVOCATIONS, value: {{ .Values.agentcore.maxInvocations | int | quote }}}
+        - {name: AWS_EC2_METADATA_DISABLED, value: "true"}
+        {{- end }}
         - name: PINFOLD_DATABASE_URL
           {{- if $postgres }}
           valueFrom: {secretKeyRef: {{ toJson $postgres }}}

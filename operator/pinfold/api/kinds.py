@@ -7,6 +7,7 @@ from pinfold.api.meta import Kind
 from pinfold.api.profile import SandboxProfile
 from pinfold.api.provider import ModelProvider
 from pinfold.api.run import AgentRun
+from pinfold.api.runtime import AgentCoreRuntime
 from pinfold.api.ticket import AccessTicket
 from pinfold.api.toolserver import ToolServer
 
@@ -14,6 +15,7 @@ KINDS: tuple[type[Kind], ...] = (
     SandboxProfile,
     ModelProvider,
     ToolServer,
+    AgentCoreRuntime,
     SandboxClaim,
     Agent,
     AgentRun,
@@ -25,6 +27,7 @@ __all__ = [
     "KINDS",
     "AccessTicket",
     "Agent",
+    "AgentCoreRuntime",
     "AgentRun",
     "Decision",
     "ModelProvider",

@@ -62,9 +62,7 @@ class _Walk:
             self.faults += _duplicates(value, schema, path)
         # A rule may count on the types, limits and required fields below it.
         if all(fault.reason in (UNKNOWN, "RuleBroken", "Duplicate") for fault in self.faults[before:]):
-            for rule in schema.get("x-kubernetes-validations", ()):
-                if "oldSelf" not in rule["rule"] and not _holds(rule["rule"], value):
-                    self.faults.append(Fault(path, "RuleBroken", _sentence(rule["message"])))
+            self.faults += _broken_rules(value, schema, path)
         return value
 
     def _own_faults(self, value: Any, schema: Schema, path: Path) -> list[Fault]:
@@ -129,5 +127,11 @@ def _program(rule: str) -> Any:
     return cel.compile(rule.replace("size(", "length("))
 
 
-def _holds(rule: str, value: Any) -> bool:
-    return _program(rule).execute({"self": value, "length": len, "sum": sum, "isIP": _is_ip}) is True
+def _broken_rules(value: Any, schema: Schema, path: Path) -> list[Fault]:
+    rules = [rule for rule in schema.get("x-kubernetes-validations", ()) if "oldSelf" not in rule["rule"]]
+    context = {"self": value, "length": len, "sum": sum, "isIP": _is_ip}
+    try:
+        broken = [rule for rule in rules if _program(rule["rule"]).execute(context) is not True]
+    except ValueError:  # It is all that JSON can hold and CEL cannot.
+        return [Fault(path, "InvalidValue", "It holds a number that is too large.")]
+    return [Fault(path, "RuleBroken", _sentence(rule["message"])) for rule in broken]

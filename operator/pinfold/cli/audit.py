@@ -65,7 +65,8 @@ async def audit(
     client: "AsyncPinfold",
     run: Annotated[str | None, typer.Argument(help="A run, with its subagents. Default: the whole namespace.")] = None,
     kind: Annotated[
-        list[str] | None, typer.Option(help="model, tool, memory, form, delegation, egress or stale. May be repeated.")
+        list[str] | None,
+        typer.Option(help="model, tool, memory, form, delegation, egress, runtime or stale. May be repeated."),
     ] = None,
     agent: Annotated[str | None, typer.Option(help="Only this Agent's.")] = None,
     subject: Annotated[str | None, typer.Option(help="Only this user's, or with '' the namespace's.")] = None,

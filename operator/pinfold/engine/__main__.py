@@ -7,6 +7,7 @@ from functools import partial
 
 from yarl import URL
 
+from pinfold.broker.agentcore.turns import AgentCore
 from pinfold.broker.app import Broker
 from pinfold.broker.calls import Lines
 from pinfold.broker.egress.proxy import Cluster
@@ -15,6 +16,7 @@ from pinfold.engine.settings import API_PORT, BROKER_PORT, TRIPWIRE_PORT, Settin
 from pinfold.kube import process, watch
 from pinfold.kube.client import Kube
 from pinfold.runs.controller import Controller
+from pinfold.runs.hosting import Hosting
 from pinfold.runs.presence import Presence
 from pinfold.runs.watched import Watched
 from pinfold.server.app import serve
@@ -48,10 +50,11 @@ async def main(engine: process.Process) -> None:
         log.warning("The store was replaced by a staged backup")
     store = Store(settings.database_url)
     digests = await open_store(store, settings)
-    watched = Watched(settings.namespace)
+    watched = Watched(settings.namespace, agentcore_enabled=settings.agentcore_invocations > 0)
     async with Kube() as kube, asyncio.TaskGroup() as tasks:
         presence = Presence(store)
-        controller = Controller(kube, store, watched, digests, presence)
+        hosting = Hosting(store.bus, presence, AgentCore(store, watched, digests), settings.agentcore_invocations)
+        controller = Controller(kube, store, watched, digests, presence, hosting)
         tasks.create_task(store.follow())
         tasks.create_task(watch.watch(kube.credentials, engine, *watched.caches))
         await watch.synced(*watched.caches)

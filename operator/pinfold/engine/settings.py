@@ -24,6 +24,8 @@ class Settings:
     """In seconds."""
     snapshot_quota: Quota
     cluster_ranges: list[IPv4Network | IPv6Network]
+    agentcore_invocations: int
+    """The most at once. Zero switches that harness off."""
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -38,6 +40,7 @@ class Settings:
             cluster_ranges=[
                 ip_network(text, strict=False) for name in inside for text in os.environ.get(name, "").split()
             ],
+            agentcore_invocations=int(os.environ.get("PINFOLD_AGENTCORE_INVOCATIONS", "0")),
             snapshot_quota=Quota(
                 namespace_bytes=int(os.environ.get("PINFOLD_SNAPSHOT_NAMESPACE_MIB", "2048")) * 2**20,
                 total_bytes=int(os.environ.get("PINFOLD_SNAPSHOT_TOTAL_MIB", "4096")) * 2**20,

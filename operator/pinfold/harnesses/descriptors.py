@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from pinfold.api.catalog import Capability, Certification, Execution, FileType, Sdk
-from pinfold.api.wire import Record
+from pinfold.api.wire import NAME_PATTERN, Record
 
 REPORTS = Path(__file__).with_name("reports")
 CAPABILITIES = (
@@ -21,11 +21,13 @@ FILE_CAPABILITIES: Mapping[FileType, str] = {"Text": "textFiles", "Image": "imag
 _UNTRIED = Capability("unavailable", "No conformance report covers it.")
 _NO_OPTIONS = {"type": "object", "properties": {}, "additionalProperties": False}
 _ANY_OPTIONS = {"type": "object"}
+_RUNTIME = {"type": "string", "pattern": NAME_PATTERN, "description": "An AgentCoreRuntime."}
 
 BUILT_IN: Mapping[str, tuple[Execution, dict[str, Any]]] = {
     "deepagents": ("pod", _NO_OPTIONS),
     "claude_agent_sdk": ("pod", _NO_OPTIONS),
     "strands": ("pod", _NO_OPTIONS),
+    "agentcore": ("provider", _NO_OPTIONS | {"properties": {"runtime": _RUNTIME}, "required": ["runtime"]}),
 }
 """Where each runs, and the JSON Schema of its options."""
 

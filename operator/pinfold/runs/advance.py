@@ -4,7 +4,18 @@ from dataclasses import dataclass, field, replace
 
 from pinfold.api import AgentRun
 from pinfold.api.agent import MAX_SUBAGENT_DEPTH
-from pinfold.runs.decisions import Bind, Depose, Finish, NameClaim, Observed, Release, Start, next_step
+from pinfold.runs.decisions import (
+    ENGINE_LOST,
+    Bind,
+    Depose,
+    Finish,
+    Invoke,
+    NameClaim,
+    Observed,
+    Release,
+    Start,
+    next_step,
+)
 from pinfold.runs.references import Wait
 from pinfold.store import conversations, delegations, entries, idempotency, interrupts, lifecycle, runs
 from pinfold.store.database import Tx
@@ -24,6 +35,8 @@ class Advanced:
     """Nothing that falls due later has been acted on."""
     deposed: list[str] = field(default_factory=list)
     """The cause of each fence that was closed on a worker."""
+    abandoned: list[str] = field(default_factory=list)
+    """Runs whose provider may still be at work for an engine that is gone."""
     interrupts: dict[str, list[Pending]] = field(default_factory=dict)
     delegations: list[Call] = field(default_factory=list)
     """Those that still need an AgentRun."""
@@ -45,6 +58,7 @@ def advance(db: Tx, id_: str, owner: Owner | None, seen: Observed, digests: Dige
                 if lost := state.runs.get(state.conversation.active_run or ""):
                     lost = runs.save(db, lost, losses=lost.losses + 1)
                     state.runs[lost.id] = lifecycle.conclude(db, lost, outcome, now) if outcome else lost
+                    state.abandoned += [lost.id] if cause == ENGINE_LOST else []
                 state.conversation = lifecycle.close_fence(db, state.conversation)
                 state.deposed.append(cause)
             case Release():
@@ -55,6 +69,10 @@ def advance(db: Tx, id_: str, owner: Owner | None, seen: Observed, digests: Dige
                 state.conversation = lifecycle.bind(db, state.conversation, claim_uid, generation, worker_key)
             case Start(run, plan):
                 state.conversation, state.runs[run.id] = lifecycle.start(db, state.conversation, run, plan, now)
+            case Invoke(run, plan, slot):
+                bound = lifecycle.bind(db, state.conversation, slot, state.conversation.generation + 1, slot)
+                state.conversation, state.runs[run.id] = lifecycle.start(db, bound, run, plan, now)
+                state.seen = replace(state.seen, slot=None)
     for run in state.runs.values():
         state.interrupts[run.id] = interrupts.pending(db, run)
         state.delegations += delegations.unclaimed(db, run)

@@ -1,4 +1,4 @@
-"""What can be wrong with an Agent's model and subagents."""
+"""What can be wrong with an Agent's model, runtime and subagents."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,8 @@ from pinfold.api import Agent
 from pinfold.api.agent import MAX_SUBAGENT_DEPTH, AgentSpec
 from pinfold.harnesses.descriptors import Descriptor, describe
 from pinfold.runs.references import Wait
-from pinfold.runs.surroundings import Surroundings, unlisted
+from pinfold.runs.surroundings import DISABLED, Surroundings, unlisted
+from pinfold.store.records import Pin
 
 
 def model_problems(spec: AgentSpec, harness: Descriptor, around: Surroundings) -> Iterator[Wait]:
@@ -30,6 +31,18 @@ def model_problems(spec: AgentSpec, harness: Descriptor, around: Surroundings) -
         yield Wait("ModelHasNoPrice", message, True, "spec.limits.maxCost")
     if isinstance(key := around.api_key(provider), Wait):
         yield key.at("spec.model.provider")
+
+
+def runtime_problems(spec: AgentSpec, pin: Pin, around: Surroundings) -> Iterator[Wait]:
+    # In a conversation that stays here, these two are meant for the harness that the Agent has moved to.
+    if spec.harness.id == pin.harness and spec.model:
+        yield Wait("FieldNotTaken", f"On {pin.harness}, the runtime chooses its own model.", True, "spec.model")
+    if spec.harness.id == pin.harness and spec.sandbox_profile:
+        yield Wait("FieldNotTaken", f"The harness {pin.harness} runs in no sandbox.", True, "spec.sandboxProfile")
+    if not around.agentcore_enabled:
+        yield DISABLED.at("spec.harness.id")
+    elif isinstance(name := pin.options.get("runtime"), str) and isinstance(found := around.runtime(name[:253]), Wait):
+        yield found.at("spec.harness.options.runtime")
 
 
 def subagent_problems(agent: Agent, around: Surroundings) -> Iterator[Wait]:

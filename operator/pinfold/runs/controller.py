@@ -16,6 +16,7 @@ from pinfold.kube.resources import Key
 from pinfold.runs.conversations import Conversations
 from pinfold.runs.definitions import Definitions
 from pinfold.runs.finished import FinishedRuns
+from pinfold.runs.hosting import Hosting
 from pinfold.runs.presence import Presence
 from pinfold.runs.verdicts import Verdicts
 from pinfold.runs.watched import Watched
@@ -50,11 +51,20 @@ async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
 
 
 class Controller:
-    def __init__(self, kube: Kube, store: Store, watched: Watched, digests: Digests, presence: Presence) -> None:
+    def __init__(
+        self,
+        kube: Kube,
+        store: Store,
+        watched: Watched,
+        digests: Digests,
+        presence: Presence,
+        hosting: Hosting | None = None,
+    ) -> None:
         self._store = store
         self._watched = watched
         self._presence = presence
-        self._conversations = Conversations(kube, store, watched, digests, presence)
+        self._conversations = Conversations(kube, store, watched, digests, presence, hosting=hosting)
+        self._hosting = hosting
         self._finished = FinishedRuns(kube, store, watched, presence)
         self._definitions = Definitions(kube, watched, presence)
         self._verdicts = Verdicts(kube, store, watched, presence)
@@ -70,6 +80,7 @@ class Controller:
         watched.profiles.on_change(self._on_definition)
         watched.providers.on_change(self._on_definition)
         watched.tool_servers.on_change(lambda *_: self._recheck())
+        watched.runtimes.on_change(lambda *_: self._recheck())
         watched.config_maps.on_change(lambda key, *_: self._recheck(key.namespace))
         watched.secrets.on_change(lambda *_: self._recheck())
         watched.namespaces.on_change(lambda key, old, new: None if old == new else self._recheck(key.name))
@@ -83,6 +94,9 @@ class Controller:
             for queue in (self._queue, self._finished.queue, self._definitions.agents, self._definitions.providers):
                 tasks.create_task(queue.run())
             tasks.create_task(self._verdicts.queue.run())
+            tasks.create_task(self._definitions.runtimes.run())
+            if self._hosting:
+                tasks.create_task(self._hosting.run())
             tasks.create_task(self._presence.run())
             tasks.create_task(_every(1, self._sweep))
             tasks.create_task(_every(1, self._find_silent_workers))

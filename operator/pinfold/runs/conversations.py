@@ -17,11 +17,12 @@ from pinfold.kube.resources import Key
 from pinfold.runs import decisions, status
 from pinfold.runs.advance import KEY_IN_USE, Advanced, advance
 from pinfold.runs.decisions import Observed
+from pinfold.runs.hosting import Hosting
 from pinfold.runs.presence import Presence
 from pinfold.runs.publish import publish
 from pinfold.runs.references import Wait
 from pinfold.runs.watched import Watched
-from pinfold.store import conversations
+from pinfold.store import conversations, fence
 from pinfold.store.database import Store
 from pinfold.store.errors import StoreUnavailable
 from pinfold.store.identity import LINE_LENGTH, Digests
@@ -46,7 +47,9 @@ class Conversations:
         digests: Digests,
         presence: Presence,
         clock: Callable[[], float] = time.time,
+        hosting: Hosting | None = None,
     ) -> None:
+        self._hosting = hosting
         self._kube = kube
         self._store = store
         self._watched = watched
@@ -63,6 +66,7 @@ class Conversations:
 
     async def reconcile(self, id_: str) -> float | None:
         if not self._presence.owns(id_):
+            await self._host(id_, None)
             return None
         # Claims are noted before the store is read. A name is stored before its claim is made, so any of these that
         # the store does not name is obsolete, not new.
@@ -71,6 +75,7 @@ class Conversations:
             state = await self._advance(id_, frozenset())
             if state and (gone := await self._confirm_gone(state)):
                 state = await self._advance(id_, gone)
+            state = await self._host(id_, state)
         except StoreUnavailable as error:
             for request in self._requests_of(id_):
                 wait = Wait("StoreUnavailable", str(error))
@@ -96,7 +101,7 @@ class Conversations:
         requests = list(self._requests[id_[:LINE_LENGTH]].values())
         return requests if requests and self.id_of(requests[0]) == id_ else []
 
-    async def _advance(self, id_: str, gone: frozenset[str]) -> Advanced | None:
+    async def _advance(self, id_: str, gone: frozenset[str], slot: str | None = None) -> Advanced | None:
         give_way = id_ in self.give_way
         self.give_way.discard(id_)
         if requests := self._requests_of(id_):
@@ -116,11 +121,31 @@ class Conversations:
             gone=gone,
             silent={key for key in workers if self._presence.is_silent(key)},
             give_way=give_way,
+            slot=slot,
         )
         state = await self._store.write(advance, id_, owner, seen, self._digests, self._clock())
         for cause in state.deposed if state else ():
             DEPOSED.labels(cause).inc()
         return state
+
+    async def _host(self, id_: str, state: Advanced | None) -> Advanced | None:
+        """Begin a turn that a provider runs, if one is next and there is room."""
+        if self._hosting is None:
+            return state
+        for run in state.abandoned if state else ():
+            self._hosting.abandon(id_, run)
+        if state is None or not decisions.wants_slot(state.conversation, state.runs, state.seen):
+            self._hosting.leave_line(id_)
+            return state
+        with self._hosting.reserve(id_) as slot:
+            if slot and (state := await self._advance(id_, frozenset(), slot)):
+                lease = fence.current(state.conversation)
+                if lease and lease.claim == slot:
+                    self._hosting.launch(slot, lease, state.runs[lease.run])
+        return state
+
+    def _hosted_elsewhere(self, conversation: Conversation) -> bool:
+        return conversation.hosted and not (self._hosting and self._hosting.holds(conversation.claim_uid))
 
     def _predecessor(self, request: AgentRun) -> Wait | None:
         if (name := request.spec.after) is None:
@@ -140,7 +165,10 @@ class Conversations:
                 moved = live is not None and self.id_of(live) not in (None, conversation.id)
                 if live is None or live.metadata.uid != run.id or live.finished or moved:
                     gone.add(run.id)
-        if conversation.claim_uid and not state.seen.claim(conversation):
+        if conversation.claim_uid and conversation.hosted:
+            if self._hosted_elsewhere(conversation) and self._presence.is_silent(conversation.claim_uid):
+                gone.add(conversation.claim_uid)
+        elif conversation.claim_uid and not state.seen.claim(conversation):
             claim = await self._watched.claims.refresh(self._kube, _claim_key(conversation))
             if claim is None or claim.metadata.uid != conversation.claim_uid:
                 gone.add(conversation.claim_uid)
@@ -198,7 +226,7 @@ class Conversations:
         """Write the statuses. Returns the seconds until something falls due."""
         conversation, seen, now = state.conversation, state.seen, self._clock()
         first = decisions.first_in_line(state.runs, seen)
-        due = [now + _POLL_SECONDS] if refusal or state.delegations else []
+        due = [now + _POLL_SECONDS] if refusal or state.delegations or self._hosted_elsewhere(conversation) else []
         if conversation.claim_name and not conversation.active_run:
             due += [until for until in [decisions.idle_until(conversation, seen)] if until > state.at]
         for run in state.runs.values():

@@ -14,6 +14,7 @@ from pinfold.runs.references import References, Wait
 from pinfold.store.records import CANCELLED, Conversation, Outcome, Plan, Run
 
 MAX_ATTEMPTS = 3
+ENGINE_LOST = "EngineLost"
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,15 @@ class Observed:
     held_back: Mapping[str, Wait] = field(default_factory=dict)
     """Runs that wait for another run, by UID. They do not hold up the queue."""
     gone: Set[str] = frozenset()
-    """UIDs of runs and claims that a live read did not find."""
+    """UIDs of runs and claims that a live read did not find, and slots that have fallen silent."""
     orphans: Set[str] = frozenset()
     """UIDs of runs whose parent has ended."""
     silent: Set[str] = frozenset()
     """Keys of workers that have not been heard for too long."""
     give_way: bool = False
     """Other claims wait for a pod, and this conversation has been idle longest."""
+    slot: str | None = None
+    """Room in this replica for a turn that a provider runs."""
 
     def claim(self, conversation: Conversation) -> SandboxClaim | None:
         claim = self.claims.get(conversation.claim_name or "")
@@ -75,7 +78,16 @@ class Start:
     plan: Plan
 
 
-Step = Finish | Depose | Release | NameClaim | Bind | Start
+@dataclass(frozen=True)
+class Invoke:
+    """Bind a slot, and start the run in it."""
+
+    run: Run
+    plan: Plan
+    slot: str
+
+
+Step = Finish | Depose | Release | NameClaim | Bind | Start | Invoke
 
 
 def uncertain(cause: str) -> Outcome:
@@ -96,7 +108,7 @@ def next_step(conversation: Conversation, runs: Mapping[str, Run], seen: Observe
     claim = seen.claim(conversation)
     if conversation.worker_key and (cause := _loss(conversation, claim, seen)):
         return Depose(cause, _after_loss(runs.get(conversation.active_run or ""), cause))
-    if conversation.claim_uid in seen.gone:
+    if conversation.claim_uid in seen.gone or (conversation.hosted and not conversation.active_run):
         return Release()
     if conversation.active_run:
         return None
@@ -105,6 +117,10 @@ def next_step(conversation: Conversation, runs: Mapping[str, Run], seen: Observe
     plan = plan_for(conversation, first, seen) if first and not first.open_calls else None
     if first and isinstance(plan, Wait) and plan.final:
         return Finish(first, Outcome(plan.reason, plan.message))
+    if first and isinstance(plan, Plan) and plan.runtime:
+        if conversation.claim_name:
+            return Release()
+        return Invoke(first, plan, seen.slot) if seen.slot else None
     if isinstance(plan, Plan):
         if conversation.claim_name is None:
             return NameClaim(plan.profile)
@@ -142,6 +158,13 @@ def plan_for(conversation: Conversation, run: Run, seen: Observed) -> Plan | Wai
     return seen.references.plan(seen.requests[run.id], conversation.pin, resuming=bool(run.committed))
 
 
+def wants_slot(conversation: Conversation, runs: Mapping[str, Run], seen: Observed) -> bool:
+    """Whether all that the next turn lacks is room to call its provider."""
+    first = None if conversation.active_run or conversation.claim_name else first_in_line(runs, seen)
+    plan = plan_for(conversation, first, seen) if first and not first.open_calls else None
+    return isinstance(plan, Plan) and plan.runtime is not None
+
+
 def idle_until(conversation: Conversation, seen: Observed) -> float:
     """When a conversation with nothing to run gives up its claim."""
     if conversation.name is None or conversation.claim_uid is None or isinstance(seen.references, Wait):
@@ -163,6 +186,8 @@ def waiting_for(conversation: Conversation, run: Run, first: Run | None, seen: O
     plan = plan_for(conversation, run, seen)
     if isinstance(plan, Wait):
         return plan
+    if plan.runtime:
+        return Wait("AtCapacity", "The engine is making as many calls as the chart's agentcore.maxInvocations allows.")
     claim = seen.claim(conversation)
     ready = claim.status.condition("Ready") if claim else None
     if ready is None or ready.status == "True":
@@ -189,7 +214,7 @@ def _stopped(run: Run, seen: Observed, now: float) -> Outcome | None:
 
 def _loss(conversation: Conversation, claim: SandboxClaim | None, seen: Observed) -> str | None:
     if conversation.claim_uid in seen.gone:
-        return "ClaimDeleted"
+        return ENGINE_LOST if conversation.hosted else "ClaimDeleted"
     if conversation.worker_key in seen.silent:
         return "WorkerSilent"
     if claim and (claim.status.lease_generation or 0) > conversation.generation:

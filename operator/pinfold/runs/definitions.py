@@ -1,6 +1,6 @@
-"""The conditions of Agents and ModelProviders."""
+"""The conditions of Agents, ModelProviders and AgentCoreRuntimes."""
 
-from pinfold.api import Agent, ModelProvider
+from pinfold.api import Agent, AgentCoreRuntime, ModelProvider
 from pinfold.api.meta import Status
 from pinfold.kube import conditions
 from pinfold.kube.client import Kube
@@ -11,8 +11,10 @@ from pinfold.runs.publish import publish
 from pinfold.runs.references import Wait
 from pinfold.runs.watched import Watched
 
+_NOT_CALLED = "It is not called until a run needs it."
 
-def _status(seen: Agent | ModelProvider, problem: Wait | None, fine: str) -> Status:
+
+def _status(seen: Agent | AgentCoreRuntime | ModelProvider, problem: Wait | None, fine: str) -> Status:
     states = (
         (conditions.stalled if problem.final else conditions.reconciling)(seen.status, problem.reason, problem.message)
         if problem
@@ -28,6 +30,8 @@ class Definitions:
         self._presence = presence
         self.agents = WorkQueue("agents", self._reconcile_agent, 4)
         self.providers = WorkQueue("providers", self._reconcile_provider, 2)
+        self.runtimes = WorkQueue("runtimes", self._reconcile_runtime, 1)
+        watched.runtimes.on_change(lambda key, *_: self.runtimes.add(key))
         watched.agents.on_change(lambda key, *_: self.agents.add(key))
         watched.providers.on_change(lambda key, *_: self.providers.add(key))
 
@@ -37,6 +41,15 @@ class Definitions:
                 self.agents.add(key)
         for key in self._watched.providers:
             self.providers.add(key)
+        for key in self._watched.runtimes:
+            self.runtimes.add(key)
+
+    async def _reconcile_runtime(self, key: Key) -> None:
+        runtime = self._watched.runtimes.get(key)
+        if runtime and self._presence.owns(runtime.metadata.uid):
+            found = self._watched.around(None).runtime(key.name)
+            status = _status(runtime, found if isinstance(found, Wait) else None, _NOT_CALLED)
+            await publish(self._kube, self._watched.runtimes, runtime, status)
 
     async def _reconcile_agent(self, key: Key) -> None:
         found = self._watched.references(*key)
@@ -49,7 +62,5 @@ class Definitions:
         if provider and self._presence.owns(provider.metadata.uid):
             reference = provider.spec.api_key_secret_ref
             found = self._watched.credential(reference) if reference else None
-            status = _status(
-                provider, found if isinstance(found, Wait) else None, "It is not called until a run needs it."
-            )
+            status = _status(provider, found if isinstance(found, Wait) else None, _NOT_CALLED)
             await publish(self._kube, self._watched.providers, provider, status)

@@ -12,7 +12,11 @@ from pinfold.kube.resources import Key
 
 
 async def publish(
-    kube: Kube, cache: Cache[Any], seen: AgentRun | Agent | Decision | ModelProvider | ToolServer, status: Status
+    kube: Kube,
+    cache: Cache[Any],
+    seen: AgentRun | Agent | Decision | ModelProvider | ToolServer,
+    AgentCoreRuntime,
+    status: Status,
 ) -> None:
     """Conditional on the version that was seen, so a lagging replica cannot undo an outcome or write to a namesake."""
     if status != seen.status:

@@ -1,19 +1,21 @@
 """An Agent with all that it names looked up, and the plan of a turn that follows from it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 from kubernetes.utils import parse_quantity
 
-from pinfold.api import Agent, AgentRun, ModelProvider, SandboxProfile
+from pinfold.api import Agent, AgentCoreRuntime, AgentRun, ModelProvider, SandboxProfile
 from pinfold.api.fields import seconds
 from pinfold.api.provider import ProvidedModel
+from pinfold.harnesses.descriptors import describe
 from pinfold.store.records import Limits, Pin, Plan
 from pinfold_worker.protocol import ModelChoice, Turn
 
 MAX_STATE_BYTES = 256 * 2**20
 _SUMMARISED = 10
+_NO_MODEL = ModelChoice("OpenAI", "", 0)
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,13 @@ class Access:
     api_key: str | None
 
 
+@dataclass(frozen=True)
+class RuntimeAccess:
+    runtime: AgentCoreRuntime
+    keys: Sequence[str] = field(repr=False)
+    """The values of its `secret_refs`."""
+
+
 def own_pin(agent: Agent) -> Pin:
     harness = agent.spec.harness
     return Pin(harness.id, harness.options, agent.spec.sandbox_profile or harness.id.replace("_", "-"))
@@ -85,6 +94,10 @@ class References:
         # A run that resumes has its files in the workspace already.
         if run.spec.files and not resuming and (refusal := self.files_problem(run, pin)):
             return refusal
+        cost = None if spec.limits.max_cost is None else Decimal(spec.limits.max_cost)
+        limits = Limits(seconds(spec.limits.timeout), spec.limits.max_tool_calls, spec.limits.max_tokens, cost)
+        if describe(pin.harness).execution == "provider":
+            return Plan(self._turn(run, pin, _NO_MODEL), "", "", limits, MAX_STATE_BYTES, pin.options["runtime"])
         # For a conversation that stays, the problems were looked for after these were noted.
         if isinstance(self.access, Wait):
             return self.access
@@ -92,20 +105,22 @@ class References:
             return Wait("ProfileNotFound", f"SandboxProfile {pin.profile} does not exist.")
         assert self.access
         provider, model = self.access.provider, self.access.model
-        turn = Turn(
+        turn = self._turn(run, pin, ModelChoice(provider.spec.format, model.name, model.max_output_tokens))
+        max_bytes = int(parse_quantity(profile.spec.workspace_size)) + MAX_STATE_BYTES
+        return Plan(turn, pin.profile, provider.metadata.name, limits, max_bytes)
+
+    def _turn(self, run: AgentRun, pin: Pin, model: ModelChoice) -> Turn:
+        spec = self.agent.spec
+        return Turn(
             run=run.metadata.uid,
             input=run.spec.input,
             instructions=spec.instructions,
             harness=pin.harness,
             options=pin.options,
-            model=ModelChoice(provider.spec.format, model.name, model.max_output_tokens),
+            model=model,
             builtin_tools=list(spec.builtin_tools),
             keep=run.spec.conversation is not None,
             files=bool(run.spec.files),
             skills=self.skills,
             brokered=spec.brokered,
         )
-        cost = None if spec.limits.max_cost is None else Decimal(spec.limits.max_cost)
-        limits = Limits(seconds(spec.limits.timeout), spec.limits.max_tool_calls, spec.limits.max_tokens, cost)
-        max_bytes = int(parse_quantity(profile.spec.workspace_size)) + MAX_STATE_BYTES
-        return Plan(turn, pin.profile, provider.metadata.name, limits, max_bytes)

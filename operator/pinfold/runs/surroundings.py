@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from pinfold.api import Agent, ModelProvider, SandboxProfile, ToolServer
+from pinfold.api import Agent, AgentCoreRuntime, ModelProvider, SandboxProfile, ToolServer
 from pinfold.api.provider import SecretKeyRef
 from pinfold.api.selector import LabelSelector
 from pinfold.runs.content.config_maps import FindConfigMap
-from pinfold.runs.references import Access, Wait
+from pinfold.runs.references import Access, RuntimeAccess, Wait
+
+DISABLED = Wait("HarnessDisabled", "The harness agentcore is switched off: see the chart's agentcore.enabled.")
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class Surroundings:
     find_agent: Callable[[str], Agent | None]
     find_config_map: FindConfigMap
     credential: Callable[[SecretKeyRef], str | Wait]
+    find_runtime: Callable[[str], AgentCoreRuntime | None]
+    agentcore_enabled: bool
 
     def profile(self, name: str, harness: str) -> SandboxProfile | Wait:
         profile = self.find_profile(name)
@@ -59,6 +63,21 @@ class Surroundings:
         if not self.selected_by(server.spec.namespace_selector):
             return Wait("ToolServerNotAllowed", f"ToolServer {name} does not select this namespace.")
         return server
+
+    def runtime(self, name: str) -> RuntimeAccess | Wait:
+        if not self.agentcore_enabled:
+            return DISABLED
+        runtime = self.find_runtime(name)
+        if runtime is None:
+            return Wait("RuntimeNotFound", f"AgentCoreRuntime {name} does not exist.", absent=True)
+        if not self.selected_by(runtime.spec.namespace_selector):
+            return Wait("RuntimeNotAllowed", f"AgentCoreRuntime {name} does not select this namespace.")
+        keys = []
+        for key in map(self.credential, runtime.spec.secret_refs):
+            if isinstance(key, Wait):
+                return key
+            keys.append(key)
+        return RuntimeAccess(runtime, keys)
 
 
 def unlisted(provider: str, model: str) -> Wait:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from pinfold.api import Agent, AgentRun, SandboxProfile
 from pinfold.harnesses.descriptors import FILE_CAPABILITIES, Descriptor, describe
-from pinfold.runs.agent_checks import model_problems, subagent_problems
+from pinfold.runs.agent_checks import model_problems, runtime_problems, subagent_problems
 from pinfold.runs.content import files, skills
 from pinfold.runs.harness_checks import capability_problems, option_problems, unsupported
 from pinfold.runs.references import References, Wait, own_pin
@@ -23,9 +23,12 @@ def _problems(agent: Agent, around: Surroundings, pin: Pin) -> Iterator[Wait]:
     spec, harness = agent.spec, describe(pin.harness)
     yield from option_problems(harness, pin.options)
     yield from capability_problems(harness, spec)
-    if isinstance(profile := around.profile(pin.profile, pin.harness), Wait):
-        yield profile.at("spec.sandboxProfile" if spec.sandbox_profile else "spec.harness.id")
-    yield from model_problems(spec, harness, around)
+    if harness.execution == "provider":
+        yield from runtime_problems(spec, pin, around)
+    else:
+        if isinstance(profile := around.profile(pin.profile, pin.harness), Wait):
+            yield profile.at("spec.sandboxProfile" if spec.sandbox_profile else "spec.harness.id")
+        yield from model_problems(spec, harness, around)
     yield from name_problems(agent)
     yield from server_problems(agent, around)
     yield from subagent_problems(agent, around)

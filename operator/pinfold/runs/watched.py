@@ -5,7 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pinfold.api import Agent, AgentRun, Decision, ModelProvider, SandboxClaim, SandboxProfile, ToolServer
+from pinfold.api import (
+    Agent,
+    AgentCoreRuntime,
+    AgentRun,
+    Decision,
+    ModelProvider,
+    SandboxClaim,
+    SandboxProfile,
+    ToolServer,
+)
 from pinfold.api.provider import SecretKeyRef
 from pinfold.kube.cache import Cache
 from pinfold.kube.resources import NAMESPACES, SECRETS, Json, Key
@@ -48,8 +57,9 @@ def _run(raw: Json) -> AgentRun:
 
 
 class Watched:
-    def __init__(self, namespace: str) -> None:
+    def __init__(self, namespace: str, *, agentcore_enabled: bool = False) -> None:
         self.namespace = namespace
+        self.agentcore_enabled = agentcore_enabled
         self.runs = Cache(Cache.of(AgentRun).resource, _run)
         self.claims = Cache.of(SandboxClaim)
         self.agents = Cache.of(Agent)
@@ -57,6 +67,7 @@ class Watched:
         self.profiles = Cache.of(SandboxProfile)
         self.providers = Cache.of(ModelProvider)
         self.tool_servers = Cache.of(ToolServer)
+        self.runtimes = Cache.of(AgentCoreRuntime)
         self.namespaces = Cache(NAMESPACES, _namespace)
         self.config_maps = Cache(config_maps.CONFIG_MAPS, config_maps.parse, labels=config_maps.READABLE)
         self.secrets = Cache(SECRETS, _secret, namespace=namespace)
@@ -105,6 +116,8 @@ class Watched:
             find_agent=lambda name: self.agents.get(Key(namespace or "", name)),
             find_config_map=self.config_maps_of(namespace or ""),
             credential=self.credential,
+            find_runtime=lambda name: self.runtimes.get(Key("", name)),
+            agentcore_enabled=self.agentcore_enabled,
         )
 
     def access(self, namespace: str, provider_name: str, model_name: str) -> Access | Wait:

@@ -39,7 +39,9 @@ def _json(shape: type) -> dict[str, Any]:
 
 def _catalog(backend: Backend, namespace: str | None) -> Catalog:
     watched = backend.watched
-    return catalog(watched.around(namespace), watched.profiles.values(), watched.providers.values())
+    return catalog(
+        watched.around(namespace), watched.profiles.values(), watched.providers.values(), watched.runtimes.values()
+    )
 
 
 async def _may_read(backend: Backend, caller: Caller, namespace: str) -> None:

@@ -47,6 +47,11 @@ class Conversation(Struct, frozen=True):
     """Set while the fence is open for this generation. Once closed it never reopens."""
     active_run: str | None = None
 
+    @property
+    def hosted(self) -> bool:
+        """Whether a task in an engine stands in the place of claim and worker, for a turn that a provider runs."""
+        return self.claim_uid is not None and self.claim_name is None
+
 
 class Lease(Struct, frozen=True):
     """What a worker's token names."""
@@ -82,6 +87,8 @@ class Plan(Struct, frozen=True):
     provider: str
     limits: Limits
     max_bytes: int
+    runtime: str | None = None
+    """The AgentCoreRuntime that takes the turn. It then has no profile, provider or model."""
 
 
 class Usage(Struct, frozen=True):
@@ -195,7 +202,7 @@ class Verdict(Struct, frozen=True):
     message: str | None = None
 
 
-CallKind = Literal["model", "tool", "memory", "form", "delegation", "egress", "stale"]
+CallKind = Literal["model", "tool", "memory", "form", "delegation", "egress", "runtime", "stale"]
 
 
 class Call(Struct, frozen=True):

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from hashlib import sha256
 
 import msgspec
+from msgspec.structs import replace
 
-from pinfold.api import ModelProvider, SandboxProfile
+from pinfold.api import AgentCoreRuntime, ModelProvider, SandboxProfile
 from pinfold.api.agent import DEFAULT_HARNESS
 from pinfold.api.catalog import Catalog, Harness, OfferedModel
 from pinfold.harnesses.descriptors import BUILT_IN, CAPABILITIES, FILE_CAPABILITIES, Descriptor, describe
+from pinfold.runs.references import Wait
 from pinfold.runs.surroundings import Surroundings
 
 
@@ -17,7 +19,12 @@ def fingerprint(*parts: object) -> str:
     return sha256(json.dumps(msgspec.to_builtins(parts), sort_keys=True).encode()).hexdigest()
 
 
-def catalog(around: Surroundings, profiles: Iterable[SandboxProfile], providers: Iterable[ModelProvider]) -> Catalog:
+def catalog(
+    around: Surroundings,
+    profiles: Iterable[SandboxProfile],
+    providers: Iterable[ModelProvider],
+    runtimes: Iterable[AgentCoreRuntime],
+) -> Catalog:
     """It holds no count, address or message, so it changes only when what may be chosen does."""
     profiles = sorted(profiles, key=lambda profile: profile.metadata.name)
     allowed = sorted(
@@ -26,6 +33,7 @@ def catalog(around: Surroundings, profiles: Iterable[SandboxProfile], providers:
     )
     others = {profile.spec.harness for profile in profiles if profile.spec.harness} - BUILT_IN.keys()
     harnesses = [_entry(describe(id_), around, profiles, allowed) for id_ in (*BUILT_IN, *sorted(others))]
+    harnesses = [_hosted(one, around, runtimes) if one.execution == "provider" else one for one in harnesses]
     return Catalog(harnesses, fingerprint(harnesses))
 
 
@@ -57,6 +65,17 @@ def _entry(
         profiles=[profile.metadata.name for profile in usable],
         models=models,
     )
+
+
+def _hosted(harness: Harness, around: Surroundings, runtimes: Iterable[AgentCoreRuntime]) -> Harness:
+    """Its schema offers the runtimes that can be used."""
+    found = {name: around.runtime(name) for name in sorted(runtime.metadata.name for runtime in runtimes)}
+    usable = [name for name, access in found.items() if not isinstance(access, Wait)]
+    reasons = (one.reason for one in (*found.values(), around.runtime("")) if isinstance(one, Wait))
+    schema = harness.options_schema
+    offered = {"properties": {"runtime": schema["properties"]["runtime"] | {"enum": usable}}} if usable else {}
+    reason = None if usable else next(reasons)
+    return replace(harness, available=bool(usable), reason=reason, options_schema=schema | offered, profiles=[])
 
 
 def _trouble(own: list[SandboxProfile], usable: list[SandboxProfile]) -> str | None:

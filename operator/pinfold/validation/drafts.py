@@ -16,6 +16,7 @@ from pinfold.runs.references import Access, Wait
 from pinfold.runs.surroundings import Surroundings
 from pinfold.validation.catalog import fingerprint
 
+_MAX_NESTING = 20
 MALFORMED = frozenset({shapes.UNKNOWN, shapes.WRONG_TYPE, UNKNOWN_OPTION})
 """Reasons that no form could lead to: the caller's program is wrong."""
 
@@ -23,6 +24,18 @@ MALFORMED = frozenset({shapes.UNKNOWN, shapes.WRONG_TYPE, UNKNOWN_OPTION})
 @cache
 def schema_of(kind: type[Kind]) -> shapes.Schema:
     return crds.schema(kind)
+
+
+def nesting_faults(spec: object) -> Iterator[shapes.Fault]:
+    """What the chart's admission policy refuses."""
+
+    def passes(value: object, room: int) -> bool:
+        inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+        return inner is not None and (room == 0 or any(passes(one, room - 1) for one in inner))
+
+    for key, value in spec.items() if isinstance(spec, dict) else ():
+        if passes(value, _MAX_NESTING - 1):
+            yield shapes.Fault(("spec", key), "TooDeep", f"A spec may nest {_MAX_NESTING} levels deep at most.")
 
 
 def rejected(fault: shapes.Fault) -> Problem:
@@ -68,6 +81,7 @@ def _spoils(fault: shapes.Fault) -> bool:
 
 def validate(draft: Draft, around: Surroundings, catalog_fingerprint: str) -> Validation:
     spec, faults = shapes.check(draft.spec, schema_of(Agent)["properties"]["spec"], ("spec",))
+    faults += nesting_faults(spec)
     salvaged = salvage(draft.namespace, draft.name or "(this one)", spec, faults)
     waits, warnings = salvaged.problems(around), []
     if "harness" not in salvaged.dropped:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, NamedTuple, TypeVar
 
-from pinfold.api import KINDS, Agent, AgentRun, ModelProvider, SandboxProfile, ToolServer, shapes
+from pinfold.api import KINDS, Agent, AgentCoreRuntime, AgentRun, ModelProvider, SandboxProfile, ToolServer, shapes
 from pinfold.api.catalog import Problem
 from pinfold.api.meta import API_VERSION, Kind
 from pinfold.api.wire import NAME_PATTERN
@@ -14,10 +14,10 @@ from pinfold.harnesses.descriptors import describe
 from pinfold.runs import validator
 from pinfold.runs.content import config_maps
 from pinfold.runs.references import Wait
-from pinfold.runs.surroundings import Surroundings, selection
+from pinfold.runs.surroundings import DISABLED, Surroundings, selection
 from pinfold.validation import documents
 from pinfold.validation.documents import Document
-from pinfold.validation.drafts import Salvaged, rejected, reported, salvage, schema_of
+from pinfold.validation.drafts import Salvaged, nesting_faults, rejected, reported, salvage, schema_of
 
 K = TypeVar("K", bound=Kind)
 
@@ -80,7 +80,7 @@ class Manifest:
             # Each of these depends on the object that another field names.
             named_by = re.sub(r"allow\[\d+]$", "server", error.field)
             named_by = "spec.model.provider" if named_by in ("spec.model.name", "spec.limits.maxCost") else named_by
-            return named_by in outside
+            return named_by in outside or error.reason == DISABLED.reason
 
         self.problems += filter(counts, errors)
         self.unchecked = []
@@ -149,6 +149,7 @@ class Manifests:
         properties = {key: child for key, child in schema["properties"].items() if key != "status"}
         given = {key: child for key, child in body.items() if key != "status"}  # The API server drops it.
         value, faults = shapes.check(given, schema | {"properties": properties | {"metadata": _METADATA}})
+        faults += nesting_faults(value.get("spec"))
         manifest.problems += map(rejected, faults)
         metadata = value["metadata"] if isinstance(value.get("metadata"), dict) else {}
         manifest.name = str(metadata.get("name") or metadata.get("generateName") or "")[:253]
@@ -190,6 +191,8 @@ class Manifests:
             find_agent=lambda name: self._find(Agent, namespace, name),
             find_config_map=lambda name: self._config_maps.get((namespace, name)),
             credential=lambda _: "",  # Secrets are not kept in Git, and never read here.
+            find_runtime=lambda name: self._find(AgentCoreRuntime, "", name),
+            agentcore_enabled=True,
         )
 
     def _waits(self, manifest: Manifest, around: Surroundings) -> Iterator[Wait]:

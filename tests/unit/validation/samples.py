@@ -4,10 +4,20 @@ MODEL = {"provider": "main", "name": "small"}
 OPEN = {"namespaceSelector": {}}
 RUN = {"agent": "a", "input": "hi"}
 PROVIDER = OPEN | {"format": "OpenAI", "baseURL": "https://models.example/v1", "models": [{"name": "small"}]}
+KEY = {"name": "aws", "key": "a"}
+RUNTIME = OPEN | {
+    "arn": "arn:aws:bedrock-agentcore:eu-west-1:000000000000:runtime/a_b-0123456789",
+    "accessKeyIdSecretRef": KEY,
+    "secretAccessKeySecretRef": KEY,
+}
 
 
 def files(*given):
     return RUN | {"files": list(given)}
+
+
+def nested(levels):
+    return {"a": nested(levels - 1)} if levels else 1
 
 
 # The kind, its spec, and the field at fault.
@@ -21,6 +31,11 @@ SAMPLES = [
     ("Agent", {"model": MODEL, "limits": {"maxToolCalls": 10_001}}, "spec.limits.maxToolCalls"),
     ("Agent", {"model": MODEL | {"provider": "main\n"}}, "spec.model.provider"),
     ("Agent", {"model": MODEL | {"name": "é" * 253}}, None),
+    ("Agent", {"model": MODEL, "harness": {"id": "other", "options": nested(18)}}, None),
+    ("Agent", {"model": MODEL, "harness": {"id": "other", "options": nested(19)}}, "spec.harness"),
+    ("Agent", {"harness": {"id": "agentcore", "options": {"runtime": "a"}}}, None),
+    ("AgentCoreRuntime", RUNTIME, None),
+    ("AgentCoreRuntime", RUNTIME | {"arn": "arn:aws:s3:::bucket"}, "spec.arn"),
     ("AgentRun", RUN | {"input": " "}, "spec.input"),
     ("AgentRun", RUN | {"ttlSecondsAfterFinished": 1}, ""),
     ("AgentRun", RUN | {"after": "sample"}, ""),

@@ -271,7 +271,9 @@ async def test_state_in_an_unknown_format_is_refused(world):
     assert "deepagents/1" in last["message"]
 
 
-async def test_an_unknown_option_is_named(world):
+async def test_an_unknown_option_is_named(world, monkeypatch):
+    """As for a third party's harness, whose options the engine does not know."""
+    monkeypatch.setattr("pinfold.runs.validator.option_problems", lambda *_: ())
     world.rig.agent(harness={"options": {"colour": "red"}})
     last = (await world.events("/say hi"))[-1]
     assert (last["reason"], len(world.model.calls)) == ("harness_error", 0)
