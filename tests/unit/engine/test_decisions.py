@@ -122,13 +122,14 @@ async def test_only_an_idle_conversation_gives_way(chat):
 
 async def test_a_changed_harness_applies_only_to_new_conversations(rig):
     rig.profile("strands")
-    rig.agent(harness={"id": "deepagents", "options": {"old": 1}})
+    rig.profile("older")
+    rig.agent(harness={"id": "older", "options": {"old": 1}})
     old, new = rig.chat("old"), rig.chat("new")
     await old.commit(await old.begin())
     rig.agent(harness={"id": "strands"}, instructions="edited")
     plans = [(await chat.run((await chat.begin()).run)).plan for chat in (old, new)]
     assert [(plan.profile, plan.turn.harness, plan.turn.options, plan.turn.instructions) for plan in plans] == [
-        ("deepagents", "deepagents", {"old": 1}, "edited"),
+        ("older", "older", {"old": 1}, "edited"),
         ("strands", "strands", {}, "edited"),
     ]
 
