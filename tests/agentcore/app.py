@@ -6,9 +6,11 @@ is a JSON script of what to send; any other goes to the scripted model.
 
 import asyncio
 import json
+import os
 import re
 import socket
 import sys
+import threading
 from urllib.parse import unquote
 
 import aiohttp
@@ -138,6 +140,8 @@ async def front_door(scope, receive, send):
 
 
 if __name__ == "__main__":
+    # So that it ends with a test run that is killed.
+    threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0)), daemon=True).start()
     listener = socket.create_server((HOST, 0))
     print(listener.getsockname()[1], flush=True)
     uvicorn.Server(uvicorn.Config(front_door, lifespan="off", log_level="critical")).run([listener])

@@ -49,7 +49,7 @@ class Runtime:
 def serving(host="127.0.0.1"):
     command = [sys.executable, "-P", Path(__file__).with_name("app.py"), host, *KEYS.values()]
     environment = {"AWS_EC2_METADATA_DISABLED": "true", "HOME": "/nonexistent"}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
             yield Runtime(f"http://{host}:{int(process.stdout.readline())}")
         finally:
