@@ -31,6 +31,7 @@ _ENVELOPE = {
 }
 _SESSION = "Mcp-Session-Id"
 _VERSION = "MCP-Protocol-Version"
+_INVALID_PARAMS = -32602
 _NOT_BEGUN = (-32600, -32601, -32602)  # JSON-RPC's invalid request, unknown method and invalid parameters
 
 
@@ -125,6 +126,8 @@ class Upstream:
             async with self._http.post(self._url, data=body, headers=headers, allow_redirects=False) as reply:
                 if reply.status == 404 and _SESSION in agreed:
                     raise _SessionGone
+                if reply.status == 400 and id_ and (refusal := await _invalid_params(reply, id_)):
+                    self._result(refusal)
                 if reply.status >= 300:
                     raise faults.from_status(reply.status)
                 return self._result(await _answer(reply, id_)) if id_ else {}, reply.headers.get(_SESSION)
@@ -144,6 +147,15 @@ class Upstream:
             raise faults.bad_reply()
         result: Json = redacted(message.result, self._secret)
         return result
+
+
+async def _invalid_params(reply: aiohttp.ClientResponse, id_: int) -> _Message | None:
+    """Some servers give this error the status 400. It is about the call, not about the URL or the session."""
+    with suppress(msgspec.DecodeError, ServerFault):
+        message = await _answer(reply, id_)
+        if message.id == id_ and message.error and message.error.code == _INVALID_PARAMS:
+            return message
+    return None
 
 
 async def _answer(reply: aiohttp.ClientResponse, id_: int) -> _Message:
