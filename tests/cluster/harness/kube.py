@@ -93,7 +93,7 @@ class Kube:
         response = self.http.request(
             method,
             path,
-            content=None if body is None else json.dumps(body),
+            content=None if body is None else json.dumps(body, ensure_ascii=False),
             params={name: value for name, value in query.items() if value is not None},
             headers={"Content-Type": content_type, **self.headers},
         )

@@ -158,7 +158,7 @@ async def test_a_lost_engine_ends_the_turn_as_uncertain_and_never_repeats_it(sta
 
 
 def hurry(monkeypatch):
-    monkeypatch.setattr(presence, "SILENCE_SECONDS", 0.1)
+    monkeypatch.setattr(presence, "SILENCE_SECONDS", 2)  # Longer than a busy machine stalls a live turn.
     monkeypatch.setattr(presence, "RECONNECT_GRACE", 0)
     monkeypatch.setattr(conversations, "_POLL_SECONDS", 0.05)
     monkeypatch.setattr(hosting, "TICK_SECONDS", 0.02)

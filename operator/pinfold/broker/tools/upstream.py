@@ -32,7 +32,7 @@ _ENVELOPE = {
 _SESSION = "Mcp-Session-Id"
 _VERSION = "MCP-Protocol-Version"
 _INVALID_PARAMS = -32602
-_NOT_BEGUN = (-32600, -32601, -32602)  # JSON-RPC's invalid request, unknown method and invalid parameters
+_NOT_BEGUN = (-32600, -32601, _INVALID_PARAMS)  # The others are JSON-RPC's invalid request and unknown method.
 
 
 class _Error(msgspec.Struct):
