@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from pinfold_worker import pod, seal
-from pinfold_worker.protocol import WORKSPACE
+from pinfold_worker.protocol import STOPPED_EXIT_CODE, WORKSPACE
 
 
 def main(workspace: Path = Path(WORKSPACE)) -> NoReturn:
-    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(STOPPED_EXIT_CODE))
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     gc.disable()
     log = pod.private_log()

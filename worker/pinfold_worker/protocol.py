@@ -23,6 +23,8 @@ ENV_SECRET = "PINFOLD_SECRET"
 ENV_HARNESS = "PINFOLD_HARNESS"  # empty in a plain sandbox
 ENV_MAX_PROCESSES = "PINFOLD_MAX_PROCESSES"
 WORKSPACE = "/workspace"
+# On SIGTERM. With 0, the kubelet would call an evicted pod Succeeded, and drop the reason.
+STOPPED_EXIT_CODE = 143
 OUTPUTS = "outputs"  # what a run writes in this folder of the workspace can be downloaded
 
 ANNOUNCE_PATH = "/worker/v1/announce"  # POST Announcement: 204 taken, 403 never will be, 5xx try again

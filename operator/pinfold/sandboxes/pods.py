@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pinfold.kube.resources import Json, Key
 from pinfold.sandboxes.causes import Cause
-from pinfold_worker.protocol import ENV_SECRET, Announcement
+from pinfold_worker.protocol import ENV_SECRET, STOPPED_EXIT_CODE, Announcement
 
 # Labels, for people and selectors.
 PROFILE = "pinfold.dev/profile"  # also an annotation, which has room for the whole name
@@ -119,7 +119,7 @@ def _death(metadata: Json, status: Json) -> Cause | None:
         return DELETED
     if ended.get("reason") == "StartError":
         return Cause("WorkerExited", "The container could not start. Is pinfold-worker on the image's PATH?")
-    if ended.get("exitCode") == 0 and status.get("phase") == "Running":
+    if ended.get("exitCode") == STOPPED_EXIT_CODE and status.get("phase") == "Running":
         return None  # It was told to stop. The kubelet says why only with the final phase, a moment later.
     if ended:
         # Once a pod could have been claimed, its log is a tenant's text.

@@ -79,8 +79,8 @@ def test_a_death_is_told_apart(status, reason):
 
 
 def test_a_stopped_worker_is_judged_once_the_kubelet_has_said_why():
-    assert pod(phase="Running", **ended(exitCode=0)).death is None
-    assert pod(phase="Succeeded", **ended(exitCode=0)).death.reason == "WorkerExited"
+    assert pod(phase="Running", **ended(exitCode=143)).death is None
+    assert pod(phase="Failed", **ended(exitCode=143)).death.reason == "WorkerExited"
     assert pod(phase="Running", **ended(exitCode=1)).death.reason == "WorkerExited"
 
 

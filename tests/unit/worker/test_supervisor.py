@@ -140,7 +140,7 @@ async def test_no_channel_opens_until_the_seal_holds_and_is_noted(pod):
     assert not pod.announce_statuses
 
     os.kill(pod.worker, signal.SIGTERM)
-    assert await pod.process.wait() == 0
+    assert await pod.process.wait() == 143
 
 
 async def test_a_refused_announcement_ends_the_worker(pod):
