@@ -13,6 +13,8 @@ from msgspec import Meta, Struct
 from pinfold_worker.events import Id, Text, WorkerEvent
 
 PROTOCOL_VERSION = 1
+BROKER_PORT = 8081
+TRIPWIRE_PORT = 8082
 
 # The pod's environment.
 ENV_BROKER = "PINFOLD_BROKER"  # host:port, by address: a sandbox has no DNS

@@ -12,7 +12,7 @@ from pinfold.broker.app import Broker
 from pinfold.broker.calls import Lines
 from pinfold.broker.egress.proxy import Cluster
 from pinfold.broker.tools.health import Health
-from pinfold.engine.settings import API_PORT, BROKER_PORT, TRIPWIRE_PORT, Settings
+from pinfold.engine.settings import API_PORT, Settings
 from pinfold.kube import process, watch
 from pinfold.kube.client import Kube
 from pinfold.runs.controller import Controller
@@ -25,6 +25,7 @@ from pinfold.store import backup, keys
 from pinfold.store.database import Store
 from pinfold.store.errors import StoreTooNew, StoreUnavailable
 from pinfold.store.identity import Digests
+from pinfold_worker.protocol import BROKER_PORT, TRIPWIRE_PORT
 
 log = logging.getLogger("pinfold.engine")
 

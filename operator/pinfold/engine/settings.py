@@ -9,8 +9,6 @@ from pinfold.api.fields import seconds
 from pinfold.store.snapshots import Quota
 
 API_PORT = 8080
-BROKER_PORT = 8081
-TRIPWIRE_PORT = 8082
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from pinfold.api.meta import API_VERSION
 from pinfold.api.profile import ProfileSpec
 from pinfold.kube.resources import Json
 from pinfold.sandboxes import pods
-from pinfold.sandboxes.settings import BROKER_PORT, TRIPWIRE_PORT
 from pinfold_worker import protocol
 
 _LOG_BYTES = 64 * 2**20
@@ -62,8 +61,8 @@ def _container(spec: ProfileSpec, image: str, engine_ip: str) -> Json:
         "command": ["pinfold-worker"],
         "workingDir": protocol.WORKSPACE,
         "env": [
-            {"name": protocol.ENV_BROKER, "value": f"{host}:{BROKER_PORT}"},
-            {"name": protocol.ENV_TRIPWIRE, "value": f"{host}:{TRIPWIRE_PORT}"},
+            {"name": protocol.ENV_BROKER, "value": f"{host}:{protocol.BROKER_PORT}"},
+            {"name": protocol.ENV_TRIPWIRE, "value": f"{host}:{protocol.TRIPWIRE_PORT}"},
             {"name": protocol.ENV_HARNESS, "value": spec.harness or ""},
             {"name": protocol.ENV_MAX_PROCESSES, "value": str(spec.max_processes)},
             {"name": protocol.ENV_NODE_IP, "valueFrom": {"fieldRef": {"fieldPath": "status.hostIP"}}},

@@ -8,7 +8,8 @@ from pinfold.kube.cache import Cache
 from pinfold.kube.client import Kube
 from pinfold.kube.errors import Conflict, NotFound
 from pinfold.kube.resources import NETWORK_POLICIES, Json, Key
-from pinfold.sandboxes.settings import BROKER_PORT, ENGINE_LABELS, Settings
+from pinfold.sandboxes.settings import ENGINE_LABELS, Settings
+from pinfold_worker.protocol import BROKER_PORT
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from typing import Self
 
 ANNOUNCE_PORT = 8090
-BROKER_PORT = 8081
-TRIPWIRE_PORT = 8082
 ENGINE_SERVICE = "pinfold-engine"
 ENGINE_LABELS = {"app.kubernetes.io/name": "pinfold", "app.kubernetes.io/component": "engine"}
 LEASE = "pinfold-operator"
